@@ -1,0 +1,1 @@
+"""`tile-lint`: the workspace, launch inference, rules and reports."""

@@ -1,0 +1,1 @@
+"""Kernel text and a signature in, typed IR and CUDA C++ out. Standard library only."""

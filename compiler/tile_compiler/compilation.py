@@ -1,0 +1,60 @@
+"""What goes into `frontend.compile_kernel`, and what comes out."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from tile_compiler.diagnostics import Finding, Label
+from tile_compiler.ir.core import Kernel
+from tile_compiler.locations import Location
+from tile_compiler.symbols import Dim
+
+LATEST_VERSION = (1, 9)
+
+
+class Options(NamedTuple):
+    arch: int | None = None  # 90 for sm_90. Without one, no target is checked.
+    cutile_version: tuple[int, int] = LATEST_VERSION
+    observe: bool = False  # Fill `Compilation.observations`.
+
+
+class Observation(NamedTuple):
+    """The value of an expression or of an assigned name, once for each time that it was evaluated.
+    `frontend.describe` and `frontend.type_of` read the value."""
+
+    location: Location
+    value: object
+
+
+class Equality(NamedTuple):
+    """Two extents, one or both symbolic, that an operation needs equal although nothing shows them to be."""
+
+    left: Dim
+    right: Dim
+    location: Location
+    broadcast: bool  # It would also pass if one of them were 1.
+    assumptions: tuple[str, ...]
+
+
+class Branch(NamedTuple):
+    """An `if` statement was evaluated, and these arms were visited."""
+
+    location: Location
+    body: bool
+    orelse: bool
+
+
+class Compilation:
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+        self.findings: list[Finding] = []  # The first is the one that NVIDIA's compiler would raise.
+        self.unknowns: list[Label] = []  # Where the analysis lost knowledge, and of what.
+        self.equalities: list[Equality] = []
+        self.branches: list[Branch] = []
+        self.discarded: list[Location] = []  # Statements that compute a tile, with no effect, and drop it.
+        self.observations: list[Observation] = []
+
+    @property
+    def complete(self) -> bool:
+        """Whether a back end can take the IR."""
+        return not self.findings and not self.unknowns

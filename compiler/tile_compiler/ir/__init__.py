@@ -1,0 +1,1 @@
+"""The typed IR: its primitives, printer, verifier and passes."""

@@ -1,0 +1,370 @@
+"""Constants whose value is not known, with enough algebra to compare tile shapes.
+
+A `Sym` is a polynomial with integer coefficients over `Atom`s. An atom is a name, or an operation that the
+algebra does not see through, such as `D // 2`. Equal expressions are equal objects, in any compilation.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from enum import IntEnum
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+# Past these, an expression is kept as one opaque atom, so that unrolled arithmetic stays cheap.
+_MAX_TERMS = 16
+_MAX_TEXT = 400
+
+
+class Kind(IntEnum):
+    """What sort of Python value a symbol stands for."""
+
+    BOOL = 0
+    INT = 1
+    NUMBER = 2  # An int or a float.
+    FLOAT = 3
+    ANY = 4  # Also None, a string, a dtype, a tuple or an enum.
+
+
+class Atom(NamedTuple):
+    text: str  # First, so that atoms sort by it.
+    kind: Kind
+    power_of_two: bool = False
+    op: str = "name"  # A key of OPERATORS, "name" or "opaque".
+    args: tuple[Any, ...] = ()
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
+
+Monomial = tuple[Atom, ...]
+
+
+class Sym:
+    """Immutable. Build one with `symbol` and `apply`."""
+
+    __slots__ = ("atom", "kind", "terms", "text")
+
+    def __init__(self, terms: dict[Monomial, int], kind: Kind) -> None:
+        self.terms = terms  # The empty monomial holds the constant term.
+        self.kind = kind
+        (monomial, factor), *others = terms.items()
+        self.atom = monomial[0] if not others and factor == 1 and len(monomial) == 1 else None
+        self.text = self.atom.text if self.atom else _polynomial_text(terms)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sym) and self.text == other.text and self.terms == other.terms
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
+    def __repr__(self) -> str:
+        return self.text
+
+    def __bool__(self) -> bool:
+        raise TypeError(f"the value of {self} is not known")
+
+
+Dim = int | Sym
+
+
+def symbol(name: str, kind: Kind = Kind.INT, *, power_of_two: bool = False) -> Sym:
+    return _from_atom(Atom(name, kind, power_of_two))
+
+
+def _from_atom(atom: Atom) -> Sym:
+    return Sym({(atom,): 1}, atom.kind)
+
+
+def _next_power_of_two(size: int) -> int:
+    return 1 << max(size - 1, 0).bit_length()
+
+
+def _bounded(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    def checked(left: Any, right: Any) -> Any:
+        if isinstance(left, int) and isinstance(right, int) and right > 4096 and left not in (0, 1, -1):
+            raise OverflowError("the result is far beyond 64 bits")
+        return function(left, right)
+
+    return checked
+
+
+def _shift_left(value: Any, count: Any) -> Any:
+    if isinstance(count, int) and count > 4096 and value:
+        raise OverflowError("the result is far beyond 64 bits")
+    return value << count
+
+
+OPERATORS: dict[str, Callable[..., Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "**": _bounded(operator.pow),
+    "<<": _shift_left,
+    ">>": operator.rshift,
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "is": operator.is_,
+    "not": operator.not_,
+    "bool": bool,
+    "int": int,
+    "float": float,
+    "abs": abs,
+    "min": min,
+    "max": max,
+    "cdiv": lambda total, step: -(-total // step),
+    "next_power_of_two": _next_power_of_two,
+    "select": lambda condition, yes, no: yes if condition else no,
+}
+_TESTS = frozenset(["==", "<", "is", "not", "bool"])
+
+
+def apply(op: str, *args: Any) -> Any:
+    """`OPERATORS[op]` on numbers and symbols. With no symbol it is plain Python, exceptions included."""
+    if not any(type(arg) is Sym for arg in args):
+        return OPERATORS[op](*args)
+    simplified = _simplify(op, *args)
+    return _opaque(op, args) if simplified is None else simplified
+
+
+def opaque(name: str, kind: Kind, *args: Any) -> Sym:
+    """The result of a pure function that `OPERATORS` lacks."""
+    return _from_atom(Atom(_shorten(f"{name}({', '.join(map(str, args))})"), kind, op="opaque", args=args))
+
+
+def kind_of(value: object) -> Kind:
+    if isinstance(value, Sym):
+        return value.kind
+    return {bool: Kind.BOOL, int: Kind.INT, float: Kind.FLOAT}.get(type(value), Kind.ANY)
+
+
+def atoms(value: object) -> Iterator[Atom]:
+    """The named symbols in an expression, repeats included."""
+    if isinstance(value, Sym):
+        for monomial in value.terms:
+            for atom in monomial:
+                if atom.op == "name":
+                    yield atom
+                for arg in atom.args:
+                    yield from atoms(arg)
+
+
+def substitute(value: Any, known: Mapping[str, Any]) -> Any:
+    """Replaces atoms, named by their text, and folds what it can."""
+    if not isinstance(value, Sym) or not known:
+        return value
+    if value.atom is not None:
+        return _substitute_atom(value.atom, known)
+    total: Any = 0
+    for monomial, term in value.terms.items():
+        for atom in monomial:
+            term = apply("*", term, _substitute_atom(atom, known))
+        total = apply("+", total, term)
+    return total
+
+
+def _substitute_atom(atom: Atom, known: Mapping[str, Any]) -> Any:
+    if atom.text in known:
+        return known[atom.text]
+    if atom.op in OPERATORS:
+        try:
+            return apply(atom.op, *(substitute(arg, known) for arg in atom.args))
+        except (ArithmeticError, TypeError, ValueError):
+            pass
+    return _from_atom(atom)
+
+
+def product(dims: tuple[Dim, ...]) -> Dim:
+    total: Dim = 1
+    for dim in dims:
+        total = total * dim if isinstance(total, int) and isinstance(dim, int) else apply("*", total, dim)
+    return total
+
+
+def known_factor(value: Dim) -> int:
+    """The largest integer known to divide `value`."""
+    if isinstance(value, int):
+        return abs(value)
+    return math.gcd(*value.terms.values()) if value.kind <= Kind.INT else 1
+
+
+def is_power_of_two(value: Dim) -> bool | None:
+    """None where it may or may not be."""
+    if isinstance(value, int):
+        return value > 0 and value & value - 1 == 0
+    factor = known_factor(value)
+    if factor & factor - 1:
+        return False
+    (monomial, coefficient), *others = value.terms.items()
+    return True if not others and coefficient > 0 and all(atom.power_of_two for atom in monomial) else None
+
+
+def divide_exactly(total: Dim, divisor: Dim) -> Dim | None:
+    """The quotient, where the algebra shows that nothing remains."""
+    if total == divisor:
+        return 1
+    if len(divisor_terms := _terms(divisor)) != 1:
+        return None
+    [(factors, scale)] = divisor_terms.items()
+    quotient = {}
+    for monomial, coefficient in _terms(total).items():
+        if coefficient % scale or Counter(factors) - Counter(monomial):
+            return None
+        quotient[tuple(sorted((Counter(monomial) - Counter(factors)).elements()))] = coefficient // scale
+    return _polynomial(quotient, Kind.INT)
+
+
+def _terms(value: Dim) -> dict[Monomial, int]:
+    if isinstance(value, Sym):
+        return value.terms
+    return {(): int(value)} if value else {}
+
+
+def _polynomial(terms: dict[Monomial, int], kind: Kind) -> Dim:
+    terms = {monomial: factor for monomial, factor in terms.items() if factor}
+    return Sym(terms, kind) if any(terms) else terms.get((), 0)
+
+
+def _arithmetic_kind(args: tuple[Any, ...]) -> Kind:
+    kinds = [Kind.NUMBER if (kind := kind_of(arg)) is Kind.ANY else kind for arg in args]
+    return max(Kind.INT, *kinds)
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _ring(op: str, left: Dim, right: Dim) -> Dim | None:
+    terms: dict[Monomial, int] = {}
+    if op == "*":
+        for first, scale in _terms(left).items():
+            for second, factor in _terms(right).items():
+                key = tuple(sorted(first + second, key=lambda atom: atom.text))
+                terms[key] = terms.get(key, 0) + scale * factor
+    else:
+        terms.update(_terms(left))
+        for key, factor in _terms(right).items():
+            terms[key] = terms.get(key, 0) + (factor if op == "+" else -factor)
+    kind = _arithmetic_kind((left, right))
+    result = _polynomial(terms, kind)
+    if isinstance(result, int):
+        return result if kind is Kind.INT else None  # `x - x` is 0.0 for a float.
+    return result if len(terms) <= _MAX_TERMS and len(result.text) <= _MAX_TEXT else None
+
+
+def _simplify(op: str, *args: Any) -> Any:
+    first, last = args[0], args[-1]
+    if op in ("+", "-", "*"):
+        return (
+            _ring(op, first, last) if isinstance(first, int | Sym) and isinstance(last, int | Sym) else None
+        )
+    if op in ("==", "!=", "<", "<=", ">", ">="):
+        return _compare(op, first, last)
+    if op == "select":
+        if not isinstance(first, Sym):
+            return args[1] if first else last
+        return last if type(args[1]) is type(last) and args[1] == last else None
+    if op == "not" and first.atom and first.atom.op == "not":
+        return apply("bool", first.atom.args[0])
+    if op == "bool" and first.atom and first.atom.op in _TESTS:
+        return first
+    if _arithmetic_kind(args) is not Kind.INT:
+        return None
+    if op in ("//", "cdiv"):
+        return divide_exactly(first, last)
+    if op == "%":
+        return None if divide_exactly(first, last) is None else 0
+    if op == "<<" and isinstance(last, int) and 0 <= last < 64:
+        return _ring("*", first, 1 << last)
+    if op == "**" and last == 2:
+        return _ring("*", first, first)
+    if op in ("min", "max") and first == last:
+        return first
+    if op == "int" or (op == "next_power_of_two" and is_power_of_two(first)):
+        return first
+    return None
+
+
+def _compare(op: str, left: Any, right: Any) -> Any:
+    """Every comparison is spelt with `==`, `<` and `not`, so that a test and its opposite are related."""
+    if _arithmetic_kind((left, right)) is Kind.INT and isinstance(difference := _ring("-", left, right), int):
+        return OPERATORS[op](difference, 0)
+    if op in ("==", "!="):
+        pair = sorted((left, right), key=lambda side: (not isinstance(side, Sym), str(side)))
+        test = _opaque("==", tuple(pair))
+    else:
+        test = _opaque("<", (left, right) if op in ("<", ">=") else (right, left))
+    return test if op in ("==", "<", ">") else _opaque("not", (test,))
+
+
+def _opaque(op: str, args: tuple[Any, ...]) -> Sym:
+    operands = args[1:] if op == "select" else args
+    kind = _arithmetic_kind(operands)
+    kinds = {kind_of(arg) for arg in operands}
+    if op in _TESTS or (op in ("&", "|", "^", "select") and kinds == {Kind.BOOL}):
+        kind = Kind.BOOL
+    elif op in ("/", "float"):
+        kind = Kind.FLOAT
+    elif op in ("int", "<<", ">>", "&", "|", "^", "next_power_of_two"):
+        kind = Kind.INT
+    elif op == "**" and not (isinstance(args[1], int) and args[1] >= 0) and args[0] != 2:
+        kind = max(kind, Kind.NUMBER)
+    elif op in ("min", "max", "select") and kind is Kind.FLOAT and len(kinds) > 1:
+        kind = Kind.NUMBER
+    power_of_two = op == "next_power_of_two" or (
+        kind is Kind.INT
+        and op in ("min", "max", "select", "<<", "**")
+        and all(is_power_of_two(arg) for arg in (args[:1] if op in ("<<", "**") else operands))
+    )
+    return _from_atom(Atom(_shorten(_operation_text(op, args)), kind, power_of_two, op, args))
+
+
+def _shorten(text: str) -> str:
+    if len(text) <= _MAX_TEXT:
+        return text
+    from zlib import crc32
+
+    return f"{text[:40]}...#{crc32(text.encode()):08x}{len(text):x}"
+
+
+def _operand_text(value: object) -> str:
+    """In brackets unless it is one word or one call."""
+    if isinstance(value, Sym):
+        return _factor_text(value.atom) if value.atom else f"({value.text})"
+    return repr(value) if isinstance(value, str) else str(value)
+
+
+def _factor_text(atom: Atom) -> str:
+    infix = not atom.op.isidentifier() or atom.op in ("is", "not", "select")
+    return f"({atom.text})" if infix else atom.text
+
+
+def _operation_text(op: str, args: tuple[Any, ...]) -> str:
+    if op == "select":
+        return f"{_operand_text(args[1])} if {args[0]} else {_operand_text(args[2])}"
+    if op == "not":
+        return f"not {_operand_text(args[0])}"
+    if op.isidentifier() and op != "is":
+        return f"{op}({', '.join(map(str, args))})"
+    return f" {op} ".join(map(_operand_text, args))
+
+
+def _polynomial_text(terms: dict[Monomial, int]) -> str:
+    parts = []
+    for monomial, factor in terms.items():
+        words = [str(abs(factor))] if abs(factor) != 1 or not monomial else []
+        parts.append(
+            (factor < 0, not monomial, " * ".join(words + [_factor_text(atom) for atom in monomial]))
+        )
+    text = "".join(f" {'-' if negative else '+'} {term}" for negative, _, term in sorted(parts))
+    return text[3:] if text[1] == "+" else "-" + text[3:]

@@ -1,0 +1,168 @@
+"""What a name can be bound to, as a module scope hands it to the front end.
+
+Numbers, strings, None, `...`, slices, tuples, enum classes and their members are plain Python objects, and
+so are the lists, dicts, sets and ranges that only compile-time Python may use. A dtype, whether cuTile's,
+NumPy's or torch's, is a `DType`. A constant of unknown value is a `Sym`. The rest is here.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Mapping
+from typing import Final
+
+from tile_compiler.dtypes import AnyDType, Number
+from tile_compiler.locations import Source
+from tile_compiler.symbols import Sym
+
+
+class Unknown:
+    """Could be anything, constant or not. No check on it fails."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+UNKNOWN: Final = Unknown("unknown")
+POISON: Final = Unknown("error")  # The value of an expression whose fault has been reported.
+MISSING: Final = object()  # From a look-up: there is provably no such name.
+
+
+class Typed:
+    """A scalar constant with a dtype of its own, such as `ct.int8(3)` or `numpy.float32(0.5)`."""
+
+    __slots__ = ("dtype", "value")
+
+    def __init__(self, value: Number | Sym, dtype: AnyDType) -> None:
+        self.value = value
+        self.dtype = dtype
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Typed) and (self.value, self.dtype) == (other.value, other.dtype)
+
+    def __hash__(self) -> int:
+        return hash((self.value, self.dtype))
+
+    def __repr__(self) -> str:
+        return f"{self.dtype}({self.value})"
+
+
+class Builtin:
+    """A function or class known by its full name: `len`, `math.sqrt`, `operator.add`, `ct.load`."""
+
+    __slots__ = ("name",)
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Builtin) and self.name == other.name
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+class Foreign:
+    """An object that a kernel provably cannot mention, such as a tensor or a `functools.partial`."""
+
+    def __init__(self, type_name: str) -> None:
+        self.type_name = type_name
+
+
+class Scope:
+    """A module, or the globals and closure of a function. Python's builtins are not in it."""
+
+    name = "module"
+
+    def lookup(self, name: str) -> object:
+        """The value, `UNKNOWN`, or `MISSING`."""
+        raise NotImplementedError
+
+    def names(self) -> Iterable[str]:
+        """Candidates for "did you mean"."""
+        return ()
+
+    def run(self, expression: ast.expr, variables: Mapping[str, object]) -> object:
+        """The last resort for compile-time Python that our evaluator cannot model. Only a run has one."""
+        return UNKNOWN
+
+
+class Function:
+    """A function written in Python, with `@ct.function` and the like already taken off."""
+
+    def __init__(
+        self,
+        node: ast.FunctionDef | ast.Lambda,
+        source: Source,
+        scope: Scope,
+        defaults: Mapping[str, object],
+        *,
+        context_manager: bool = False,  # Decorated with `contextlib.contextmanager`.
+        host_only: bool = False,  # Decorated with `ct.function(tile=False)`.
+    ) -> None:
+        self.node = node
+        self.source = source
+        self.scope = scope
+        self.defaults = defaults
+        self.context_manager = context_manager
+        self.host_only = host_only
+        self.name = node.name if isinstance(node, ast.FunctionDef) else "<lambda>"
+
+
+class Descriptor:
+    """A member of a class that is not a plain method."""
+
+    def __init__(self, kind: str, function: object) -> None:
+        self.kind = kind  # "property", "staticmethod" or "classmethod".
+        self.function = function
+
+
+class BoundMethod:
+    def __init__(self, receiver: object, function: object) -> None:
+        self.receiver = receiver
+        self.function = function
+
+
+class Dataclass:
+    """What `@dataclass` made of a class."""
+
+    def __init__(
+        self,
+        fields: Mapping[str, object],  # In order, inherited ones included: the default, or `MISSING`.
+        *,
+        keyword_only: frozenset[str] = frozenset(),
+        eq: bool = True,
+        order: bool = False,
+        generated_init: bool = True,
+        flaw: str | None = None,  # Why kernels refuse it, to follow its name: "is not frozen".
+    ) -> None:
+        self.fields = fields
+        self.keyword_only = keyword_only
+        self.eq = eq
+        self.order = order
+        self.generated_init = generated_init
+        self.flaw = flaw
+
+
+class Class:
+    """A class other than an enum. `members` holds what its body and its bases' bodies wrote, and answers
+    `UNKNOWN` rather than `MISSING` where a base is not known."""
+
+    def __init__(self, name: str, members: Scope, dataclass: Dataclass | None = None) -> None:
+        self.name = name
+        self.members = members
+        self.dataclass = dataclass
+
+
+class Instance:
+    """An instance of a dataclass."""
+
+    def __init__(self, cls: Class, fields: Mapping[str, object]) -> None:
+        self.cls = cls
+        self.fields = fields

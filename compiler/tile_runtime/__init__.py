@@ -1,0 +1,1 @@
+"""`tile-run`: runs cuTile programs on a GPU or on the CPU."""

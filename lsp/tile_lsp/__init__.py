@@ -1,0 +1,1 @@
+"""`tile-lsp`: the language server."""
