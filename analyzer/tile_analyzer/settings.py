@@ -1,0 +1,205 @@
+"""`[tool.tilescope]` in `pyproject.toml`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Iterable
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tile_compiler.compilation import LATEST_VERSION, Options
+from tile_compiler.diagnostics import Severity
+
+SEVERITIES = ("error", "warning", "info")
+_OLDEST_ARCH = 80
+
+
+class SettingsError(Exception):
+    """A bad setting or flag. The message is complete, and fit to show."""
+
+
+class Settings(NamedTuple):
+    """Hashable. Patterns are written as in `.gitignore`, relative to `root`."""
+
+    root: Path = Path()  # The project's folder.
+    select: frozenset[str] | None = None  # None: every rule.
+    ignore: frozenset[str] = frozenset()
+    severity: tuple[tuple[str, Severity], ...] = ()
+    exclude: tuple[str, ...] = ()
+    per_file_ignores: tuple[tuple[str, frozenset[str]], ...] = ()
+    search_paths: tuple[Path, ...] = ()
+    arch: int | None = None
+    cutile_version: tuple[int, int] = LATEST_VERSION
+    baseline: Path | None = None
+
+    @property
+    def options(self) -> Options:
+        return Options(self.arch, self.cutile_version)
+
+    def is_enabled(self, rule: str, path: str) -> bool:
+        if rule in self.ignore or (self.select is not None and rule not in self.select):
+            return False
+        return not any(
+            rule in rules and self._matches((pattern,), path) for pattern, rules in self.per_file_ignores
+        )
+
+    def is_excluded(self, path: str) -> bool:
+        """The path of a folder ends in a slash."""
+        return bool(self.exclude) and self._matches(self.exclude, path)
+
+    def _matches(self, patterns: tuple[str, ...], path: str) -> bool:
+        if not Path(path).is_relative_to(self.root):
+            return False
+        relative = Path(path).relative_to(self.root).as_posix() + ("/" if path.endswith("/") else "")
+        return bool(path_matcher(patterns)(relative))
+
+
+@lru_cache(maxsize=256)
+def path_matcher(patterns: tuple[str, ...]) -> Callable[[str], bool | None]:
+    """Tells whether the patterns take a relative path in, take it out again with `!`, or do not mention it."""
+    from pathspec import GitIgnoreSpec
+
+    spec = GitIgnoreSpec.from_lines(patterns)
+    return lambda path: spec.check_file(path).include
+
+
+def find_settings(folder: Path) -> Settings:
+    """The settings of the nearest `pyproject.toml` that has our table, in or above an absolute `folder`.
+
+    With none, the defaults: `root` is then the nearest project or repository, or else `folder`.
+    """
+    root = None
+    for parent in (folder, *folder.parents):
+        path = parent / "pyproject.toml"
+        if path.is_file():
+            if (table := _read_table(path)) is not None:
+                return _from_table(table, path)
+            root = root or parent
+        if (parent / ".git").exists():
+            return Settings(root or parent)
+    return Settings(root or folder)
+
+
+def load_settings(path: Path) -> Settings:
+    """The settings in the file at an absolute `path`."""
+    if (table := _read_table(path)) is None:
+        raise SettingsError(f"{path} has no [tool.tilescope] table")
+    return _from_table(table, path)
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> str:
+    from difflib import get_close_matches
+
+    [nearest] = get_close_matches(name.lower(), list(known), n=1, cutoff=0)
+    return f"unknown {what} `{name}`; the nearest is `{nearest}`"
+
+
+def rule_names(value: object) -> frozenset[str]:
+    from tile_analyzer.rules import RULES
+
+    return frozenset(_one_of("rule", name, RULES) for name in _strings(value))
+
+
+def parse_arch(value: object) -> int:
+    match = re.fullmatch(r"(?:sm_?)?([0-9]{2,3})[af]?", str(value))
+    if match is None or int(match[1]) < _OLDEST_ARCH:
+        raise SettingsError(f'expected a GPU such as "sm_90", from sm_{_OLDEST_ARCH} on, not {value!r}')
+    return int(match[1])
+
+
+def parse_version(value: object) -> tuple[int, int]:
+    match = re.fullmatch(r"1\.([0-9]{1,3})(\.[0-9]+)?", value) if isinstance(value, str) else None
+    if match is None or (1, int(match[1])) > LATEST_VERSION:
+        raise SettingsError(f'expected a string from "1.0" to "1.{LATEST_VERSION[1]}", not {value!r}')
+    return 1, int(match[1])
+
+
+def _read_table(path: Path) -> object:
+    try:
+        data = path.read_bytes()
+        if b"tilescope" not in data.replace(b"\0", b""):  # Another tool's file, whatever state it is in.
+            return None
+        import tomllib
+
+        tools = tomllib.loads(data.decode("utf-8-sig")).get("tool")
+    except OSError as error:
+        raise SettingsError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise SettingsError(f"{path} is not UTF-8, as TOML must be") from None
+    except (ValueError, RecursionError) as error:
+        raise SettingsError(f"{path} is not valid TOML: {error}") from None
+    return tools.get("tilescope") if isinstance(tools, dict) else None
+
+
+def _from_table(table: object, path: Path) -> Settings:
+    root = path.parent
+    readers: dict[str, Callable[[object], Any]] = {
+        "select": rule_names,
+        "ignore": rule_names,
+        "severity": _severities,
+        "exclude": _patterns,
+        "per-file-ignores": _per_file_ignores,
+        "search-paths": lambda value: tuple(_folder(root / name) for name in _strings(value)),
+        "arch": parse_arch,
+        "cutile-version": parse_version,
+        "baseline": lambda value: root / _string(value),
+    }
+    fields = {}
+    place = "[tool.tilescope]"
+    try:
+        for key, value in _table(table).items():
+            place = f"[tool.tilescope] {key}" if key in readers else "[tool.tilescope]"
+            fields[key.replace("-", "_")] = readers[_one_of("key", key, readers)](value)
+    except SettingsError as error:
+        raise SettingsError(f"{path}: {place}: {error}") from None
+    return Settings(root, **fields)
+
+
+def _severities(value: object) -> tuple[tuple[str, str], ...]:
+    table = _table(value)
+    rule_names(list(table))
+    return tuple((rule, _one_of("severity", _string(level), SEVERITIES)) for rule, level in table.items())
+
+
+def _per_file_ignores(value: object) -> tuple[tuple[str, frozenset[str]], ...]:
+    return tuple((_patterns([pattern])[0], rule_names(rules)) for pattern, rules in _table(value).items())
+
+
+def _patterns(value: object) -> tuple[str, ...]:
+    patterns = tuple(re.sub(r"^\./", "/", pattern) for pattern in _strings(value))
+    try:
+        path_matcher(patterns)
+    except (ValueError, re.error) as error:
+        raise SettingsError(f"bad pattern: {error}") from None
+    return patterns
+
+
+def _folder(path: Path) -> Path:
+    if not path.is_dir():
+        raise SettingsError(f"{path} is not a folder")
+    return path.resolve()
+
+
+def _one_of(what: str, name: str, known: Collection[str]) -> str:
+    if name not in known:
+        raise SettingsError(unknown(what, name, known))
+    return name
+
+
+def _table(value: object) -> dict[str, object]:
+    if not isinstance(value, dict):
+        raise SettingsError(f"expected a table, not {value!r}")
+    return value
+
+
+def _string(value: object) -> str:
+    if not isinstance(value, str) or "\0" in value:
+        raise SettingsError(f"expected a string, not {value!r}")
+    return value
+
+
+def _strings(value: object) -> list[str]:
+    if not isinstance(value, list):
+        raise SettingsError(f"expected a list of strings, not {value!r}")
+    return [_string(item) for item in value]
