@@ -1,0 +1,101 @@
+"""What a launch needs of a device. `cpu.open_device` and `gpu.open_device` each give one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal, NamedTuple, Protocol
+
+from tile_compiler.diagnostics import Label
+from tile_compiler.dtypes import DType, Number
+from tile_compiler.ir.core import Kernel
+from tile_compiler.locations import Location
+
+Grid = tuple[int, int, int]
+Hints = Mapping[str, int]  # Those of `ct.kernel` that are set, with `ByTarget` resolved.
+
+
+class RunOptions(NamedTuple):
+    sanitize: bool = False
+    check_nan: bool = False
+    debug_info: Literal["none", "line", "full"] = "line"
+
+
+class ArrayArgument(NamedTuple):
+    """Memory that the device can address: host memory for the CPU. Strides count elements and are never
+    negative. An array of size 0, or one that the kernel never touches, may have the pointer 0."""
+
+    pointer: int
+    sizes: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: DType
+
+
+Argument = ArrayArgument | list[ArrayArgument] | Number
+"""A scalar is a Python number: an integer is in range, and a float has yet to be rounded."""
+
+
+class Fault(NamedTuple):
+    """What went wrong while a kernel ran."""
+
+    rule: str  # A key of RUN_RULES.
+    message: str
+    location: Location | None  # With its whole chain of callers. None where only the launch is known.
+    related: tuple[Label, ...] = ()
+    block: Grid | None = None
+    position: tuple[int, ...] = ()
+    values: Mapping[str, Number | str] = {}  # By source text.
+
+
+class KernelFault(Exception):
+    def __init__(self, fault: Fault) -> None:
+        super().__init__(fault.message)
+        self.fault = fault
+
+
+class DeviceUnavailable(Exception):
+    """Raised by `open_device`. The message is one line that says what is missing."""
+
+
+Launchable = Callable[[Grid, int, Sequence[Argument]], None]
+"""Takes the grid (no extent is 0), a raw `CUstream`, and arguments in the order of `Kernel.parameters`, all
+checked. Raises `KernelFault`, or from `errors` a failure to build the kernel."""
+
+
+class Buffer(Protocol):
+    """Device memory that lives as long as this object."""
+
+    pointer: int
+
+    def read(self) -> bytes: ...
+
+
+class Device(Protocol):
+    kind: str  # "cpu" or "cuda".
+    description: str  # For people: "NVIDIA H100 (sm_90)".
+    arch: int | None  # 90 for sm_90. None on the CPU, which runs every feature.
+
+    def load(self, kernel: Kernel, hints: Hints) -> Launchable:
+        """Called once for each instantiation, with complete IR. The caller keeps the result."""
+
+    def upload(self, data: bytes) -> Buffer: ...
+
+    def time(self, stream: int, work: Callable[[], None]) -> float:
+        """Seconds that the device spends on the launches that `work` makes on `stream`."""
+
+    def finish(self) -> None:
+        """Called at exit. Raises a `KernelFault` that no launch could raise, as under graph capture."""
+
+
+RUN_RULES = {
+    "device-assert": "The condition of a `ct.assert_` is false for an element.",
+    "out-of-bounds": "An access without a bounds check leaves its array, or a tile lies wholly outside it.",
+    "division-by-zero": "An integer is divided by zero.",
+    "data-race": "Two blocks touch one element, at least one writes, and nothing orders them.",
+    "undefined-value": "Undetermined padding reaches a store.",
+    "index-overflow": "An index wrapped around in its integer type.",
+    "nan-produced": "An operation made a NaN from operands that had none.",
+    "deadlock": "Every block that is left waits for something that no block will do.",
+    "hardware-fault": "The GPU stopped the kernel, for instance at an illegal address.",
+    "timeout": "The launch did not end within `--timeout`.",
+    "launch-arguments": "The stream, grid or arguments of a launch do not fit the kernel or its contract.",
+}

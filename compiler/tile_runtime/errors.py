@@ -1,0 +1,63 @@
+"""The exceptions of `cuda.tile`, with NVIDIA's names and hierarchy."""
+
+from __future__ import annotations
+
+
+class TileError(Exception):
+    """The base of what compiling or running a kernel raises."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+
+
+class TileSyntaxError(TileError):
+    """The kernel uses Python that kernels do not admit."""
+
+
+class TileTypeError(TileError):
+    """A value has the wrong type, dtype or shape."""
+
+
+class TileValueError(TileError):
+    """A value has the right type and is still not acceptable."""
+
+
+class TileRecursionError(TileError):
+    """Inlining does not end."""
+
+
+class TileUnsupportedFeatureError(TileError):
+    """The device lacks something that the kernel uses."""
+
+
+class TileStaticAssertionError(TileError):
+    """A `static_assert` fails."""
+
+
+class TileStaticEvalError(TileError):
+    """Compile-time Python failed."""
+
+
+class StaticException(TileStaticEvalError):
+    """The kernel raised a `static_exception`."""
+
+
+class TileInternalError(TileError):
+    """The compiler itself failed."""
+
+
+class TileCompilerError(TileInternalError):
+    """The back end gave no code."""
+
+
+class TileCompilerExecutionError(TileCompilerError):
+    """The back end rejected the kernel."""
+
+
+class TileCompilerTimeoutError(TileCompilerError):
+    """The back end ran past its time limit."""
+
+
+class TileRuntimeError(TileError):
+    """A check failed while the kernel ran. NVIDIA's package has no such class."""
