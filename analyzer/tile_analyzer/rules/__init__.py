@@ -1,0 +1,9 @@
+"""The bugs that NVIDIA's compiler accepts, and the manual of every rule."""
+
+from tile_analyzer.rules.analysis import Analysis
+from tile_analyzer.rules.catalogue import RULES
+from tile_analyzer.rules.checking import Checked, check_kernel, conclude
+from tile_analyzer.rules.premises import Premises
+from tile_analyzer.rules.rule import Manual
+
+__all__ = ["RULES", "Analysis", "Checked", "Manual", "Premises", "check_kernel", "conclude"]

@@ -1,0 +1,3 @@
+"""The rules that judge a launch, a module for each."""
+
+LAUNCH_RULES = ()
