@@ -1,0 +1,69 @@
+/** The last run's findings as a tree: message, block, element, values, and frames to click. */
+import { posix } from "node:path";
+import * as vscode from "vscode";
+import type { RunFinding, RunFrame, RunResult } from "./protocol";
+
+type Row = vscode.TreeItem & { children?: Row[] };
+
+export class FindingsView implements vscode.TreeDataProvider<Row>, vscode.Disposable {
+  private rows: Row[] = [];
+  private readonly changed = new vscode.EventEmitter<void>();
+  readonly onDidChangeTreeData = this.changed.event;
+  private readonly view = vscode.window.createTreeView("tilescope.findings", { treeDataProvider: this });
+
+  async show(result: RunResult): Promise<void> {
+    this.rows = result.findings.map(findingRow);
+    this.view.message = this.rows.length ? undefined : result.summary;
+    this.view.description = result.summary;
+    this.view.badge = { value: this.rows.length, tooltip: result.summary };
+    this.changed.fire();
+    if (this.rows.length) {
+      await vscode.commands.executeCommand("setContext", "tilescope.hasRun", true);
+      await vscode.commands.executeCommand("tilescope.findings.focus", { preserveFocus: true });
+    }
+  }
+
+  getTreeItem(row: Row): Row {
+    return row;
+  }
+
+  getChildren(row?: Row): Row[] | undefined {
+    return row ? row.children : this.rows;
+  }
+
+  dispose(): void {
+    vscode.Disposable.from(this.view, this.changed).dispose();
+  }
+}
+
+function findingRow(finding: RunFinding): Row {
+  const facts: Row[] = [];
+  if (finding.block) {
+    const element = finding.position?.length ? `, element [${finding.position.join(", ")}]` : "";
+    facts.push({ label: `block (${finding.block.join(", ")})${element}`, iconPath: new vscode.ThemeIcon("target") });
+  }
+  for (const [name, value] of Object.entries(finding.values)) {
+    facts.push({ label: `${name} = ${value}`, iconPath: new vscode.ThemeIcon("symbol-variable") });
+  }
+  return {
+    label: finding.message.split("\n", 1)[0],
+    description: finding.rule,
+    tooltip: finding.message,
+    iconPath: new vscode.ThemeIcon("error", new vscode.ThemeColor("errorForeground")),
+    collapsibleState: vscode.TreeItemCollapsibleState.Expanded,
+    children: [...facts, ...finding.stack.map(frameRow)],
+  };
+}
+
+function frameRow(frame: RunFrame, depth: number): Row {
+  const uri = vscode.Uri.parse(frame.uri);
+  const { start, end } = frame.range;
+  const selection = new vscode.Range(start.line, start.character, end.line, end.character);
+  return {
+    label: frame.function,
+    description: `${posix.basename(uri.path)}:${start.line + 1} \u2002 ${frame.source}`,
+    tooltip: `${uri.fsPath}:${start.line + 1}`,
+    iconPath: new vscode.ThemeIcon(depth ? "call-incoming" : "debug-stackframe"),
+    command: { command: "vscode.open", title: "Open", arguments: [uri, { selection }] },
+  };
+}
