@@ -1,0 +1,39 @@
+"""What host code is known to pass to a kernel. Plain data: equal records need no new compilation."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from tile_analyzer.rules.premises import Premises
+from tile_compiler.locations import Location
+from tile_compiler.signatures import Signature
+
+if TYPE_CHECKING:
+    from tile_analyzer.scopes.objects import Kernel
+
+
+class ArrayFacts(NamedTuple):
+    """What a signature does not say of an array argument. Its sizes are in the signature."""
+
+    parameter: str
+    device: str | None  # "cuda", "cpu", or None where it is not known.
+    storage: int  # Equal within one launch for arguments that provably overlap.
+    uninitialized: Location | None  # The allocation, if nothing can have written to it since.
+
+
+class Launch(NamedTuple):
+    """One combination of values that reaches a `ct.launch` or a tuning search.
+
+    Signature, grid and facts use the same symbols, which are named after the kernel's parameters where
+    they are one, and else after the host's variables.
+    """
+
+    kernel: Kernel
+    location: Location  # The call; its `caller` chain holds the host calls that led there.
+    signature: Signature
+    premises: Premises  # The grid, and the facts from asserts and from the conditions on the way.
+    arrays: tuple[ArrayFacts, ...]
+    certain: bool  # False: it joins alternatives that may exclude each other, so it proves no error.
+    tuning: bool  # One candidate of a search, which skips the candidates that do not compile.
+    open_sizes: bool  # Some size comes from a caller that is out of sight.
+    counters: tuple[tuple[str, Location], ...]  # Each constant that follows a host loop, and that loop.
