@@ -57,7 +57,7 @@ class Settings(NamedTuple):
 
 @lru_cache(maxsize=256)
 def path_matcher(patterns: tuple[str, ...]) -> Callable[[str], bool | None]:
-    """Tells whether the patterns take a relative path in, take it out again with `!`, or do not mention it."""
+    """Whether the patterns take a relative path in, take it out again with `!`, or do not mention it."""
     from pathspec import GitIgnoreSpec
 
     spec = GitIgnoreSpec.from_lines(patterns)

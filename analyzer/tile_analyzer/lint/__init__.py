@@ -1,0 +1,1 @@
+"""The parts of `tile-lint`. The editor shares `policy`."""

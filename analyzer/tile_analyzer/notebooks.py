@@ -1,0 +1,92 @@
+"""A Jupyter notebook as one Python text: its code cells in order, line for line, with IPython's syntax gone."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable
+from itertools import accumulate
+from typing import Any
+
+from tile_compiler.comments.suppressions import STRING_OR_COMMENT
+from tile_compiler.locations import split_lines
+
+_CELL_MAGIC = re.compile(r"\s*%%(\w*)(.*)")
+_PYTHON_CELL_MAGICS = frozenset(["capture", "debug", "prun", "python", "python3", "time", "timeit"])
+_MAGIC = re.compile(
+    r"""(?P<indent>\s*+)(?:
+        [%!?]
+      | [\w.*]++\?{1,2}\s*$
+      | (?:cat|cd|conda|env|ls|matplotlib|mkdir|pip|run|time|timeit)\s++(?!(?:in|is|if|and|or|not)\b)[\w~]
+      | (?P<targets>\w[\w\s,.]*+=\s*+)[%!]
+    )""",
+    re.VERBOSE,
+)
+_TOKEN = re.compile(rf"{STRING_OR_COMMENT.pattern} | \\\n | [][(){{}}\n]", STRING_OR_COMMENT.flags)
+_CONTINUED_LINE = re.compile(r"(?:[^\n]*\\\n)*+[^\n]*\n")
+
+
+class NotebookError(ValueError):
+    """The message says what is wrong with the file."""
+
+
+class Notebook:
+    def __init__(self, cells: Iterable[str]) -> None:
+        """Give a cell that is not code as an empty text, so that cells keep their numbers."""
+        self.cells = [split_lines(cell) for cell in cells]
+        self.starts = [*accumulate(map(len, self.cells), initial=1)][:-1]  # Each cell's first line in `text`.
+        self.text = "".join(_python_of("\n".join(lines) + "\n") for lines in self.cells)
+
+    def locate(self, line: int) -> tuple[int, int]:
+        """The cell of a line of `text`, and the line within it. All count from 1."""
+        cell = max(bisect_right(self.starts, line), 1)
+        return cell, line - self.starts[cell - 1] + 1 if self.starts else line
+
+
+def read_notebook(data: bytes | str) -> Notebook:
+    """From the content of an `.ipynb` file."""
+    document = read_document(data)
+    try:
+        language = document.get("metadata", {}).get("kernelspec", {}).get("language", "python")
+        cells = document["cells"] if language.lower().startswith("python") else []
+        return Notebook(["".join(cell["source"]) if cell["cell_type"] == "code" else "" for cell in cells])
+    except (AttributeError, KeyError, TypeError):
+        raise NotebookError("this is not a Jupyter notebook of format 4") from None
+
+
+def read_document(data: bytes | str) -> Any:
+    import json
+
+    try:
+        return json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise NotebookError(f"this notebook is not valid JSON: {error}") from None
+
+
+def _python_of(cell: str) -> str:
+    if magic := _CELL_MAGIC.match(cell):
+        writes_python = magic[1] in ("writefile", "file") and magic[2].rstrip().endswith(".py")
+        if magic[1] not in _PYTHON_CELL_MAGICS and not writes_python:
+            return "\n" * cell.count("\n")
+    parts, start = [], 0
+    while start < len(cell):
+        if magic := _MAGIC.match(cell[start : cell.index("\n", start)]):
+            line = _CONTINUED_LINE.match(cell, start)
+            end = line.end() if line else len(cell)
+            statement = f"{magic['targets']}get_ipython()" if magic["targets"] else "pass"
+            parts.append(magic["indent"] + statement + "\n" * cell.count("\n", start, end))
+        else:
+            end = _statement_end(cell, start)
+            parts.append(cell[start:end])
+        start = end
+    return "".join(parts)
+
+
+def _statement_end(cell: str, start: int) -> int:
+    """Inside brackets and strings, a line that starts with `%` is Python."""
+    depth = 0
+    for token in _TOKEN.finditer(cell, start):
+        depth += (token[0] in "([{") - (token[0] in ")]}")
+        if token[0] == "\n" and depth <= 0:
+            return token.end()
+    return len(cell)

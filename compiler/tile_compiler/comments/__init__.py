@@ -1,0 +1,1 @@
+"""The comments that users write for us: signatures, contracts, run lines and suppressions."""
