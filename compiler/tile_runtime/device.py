@@ -37,7 +37,7 @@ Argument = ArrayArgument | list[ArrayArgument] | Number
 class Fault(NamedTuple):
     """What went wrong while a kernel ran."""
 
-    rule: str  # A key of RUN_RULES.
+    rule: str  # A key of `tile_compiler.run_rules.RUN_RULES`.
     message: str
     location: Location | None  # With its whole chain of callers. None where only the launch is known.
     related: tuple[Label, ...] = ()
@@ -84,18 +84,3 @@ class Device(Protocol):
 
     def finish(self) -> None:
         """Called at exit. Raises a `KernelFault` that no launch could raise, as under graph capture."""
-
-
-RUN_RULES = {
-    "device-assert": "The condition of a `ct.assert_` is false for an element.",
-    "out-of-bounds": "An access without a bounds check leaves its array, or a tile lies wholly outside it.",
-    "division-by-zero": "An integer is divided by zero.",
-    "data-race": "Two blocks touch one element, at least one writes, and nothing orders them.",
-    "undefined-value": "Undetermined padding reaches a store.",
-    "index-overflow": "An index wrapped around in its integer type.",
-    "nan-produced": "An operation made a NaN from operands that had none.",
-    "deadlock": "Every block that is left waits for something that no block will do.",
-    "hardware-fault": "The GPU stopped the kernel, for instance at an illegal address.",
-    "timeout": "The launch did not end within `--timeout`.",
-    "launch-arguments": "The stream, grid or arguments of a launch do not fit the kernel or its contract.",
-}
