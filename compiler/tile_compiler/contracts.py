@@ -1,4 +1,4 @@
-"""Whether a launch keeps a `# tile-contract:`. Only a proved difference counts, so symbols may stand anywhere."""
+"""Whether a launch keeps a `# tile-contract:`. Only a proved difference counts, so symbols are welcome."""
 
 from __future__ import annotations
 
