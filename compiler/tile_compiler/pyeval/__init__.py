@@ -1,0 +1,94 @@
+"""An evaluator of compile-time Python, over the values of `tile_compiler.values`.
+
+It runs none of the user's code and has limited fuel. What it cannot model is `UNKNOWN`; it raises `Raised`
+only where Python provably would. It never changes an object that it is given.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from tile_compiler.locations import Source
+from tile_compiler.pyeval import attributes, calls, expressions, operators, statements
+from tile_compiler.pyeval.library import builtin
+from tile_compiler.pyeval.objects import Error, Frame, Hooks, Namespace, Raised, Sealed, Stream
+from tile_compiler.pyeval.run import Lost, Run, elements
+from tile_compiler.values import UNKNOWN, Scope
+
+__all__ = [
+    "Error",
+    "Hooks",
+    "Namespace",
+    "Raised",
+    "attribute",
+    "builtin",
+    "call",
+    "define",
+    "evaluate",
+    "execute",
+    "iterate",
+    "operate",
+]
+
+
+class _Lookup(Scope):
+    def __init__(self, lookup: Callable[[str], object]) -> None:
+        self._lookup = lookup
+
+    def lookup(self, name: str) -> object:
+        return self._lookup(name)
+
+
+def _start(hooks: Hooks | None, step: Callable[..., object], *args: Any) -> object:
+    run = Run(hooks or Hooks())
+    try:
+        value = step(run, *args)
+        if isinstance(value, Stream):
+            return Stream(list(run.iterate(value)), value.type_name)
+    except (Lost, RecursionError):
+        return UNKNOWN
+    return value
+
+
+def evaluate(
+    node: ast.expr, lookup: Callable[[str], object] | Scope, source: Source, hooks: Hooks | None = None
+) -> object:
+    """`lookup` gives `MISSING` for a name that it lacks, which may then be one of Python's builtins."""
+    scope = lookup if isinstance(lookup, Scope) else _Lookup(lookup)
+    return _start(hooks, expressions.evaluate, Frame(scope, source, {}), node)
+
+
+def execute(node: ast.stmt, scope: Scope, source: Source, hooks: Hooks | None = None) -> Mapping[str, object]:
+    """The names that a statement binds. It is empty if the evaluator lost its way."""
+    frame = Frame(scope, source, {})
+    return {} if _start(hooks, statements.execute, frame, [node]) is UNKNOWN else frame.variables
+
+
+def define(
+    node: ast.FunctionDef | ast.ClassDef, source: Source, scope: Scope, hooks: Hooks | None = None
+) -> object:
+    """The value of a definition in `scope`, with its decorators applied."""
+    return _start(hooks, statements.define, Sealed(scope, source, {}), node)
+
+
+def call(
+    callee: object, args: Sequence[Any], kwargs: Mapping[str, Any], hooks: Hooks | None = None
+) -> object:
+    return _start(hooks, calls.call, callee, args, kwargs)
+
+
+def attribute(value: object, name: str, hooks: Hooks | None = None) -> object:
+    return _start(hooks, attributes.read, value, name)
+
+
+def operate(op: str, *operands: object, hooks: Hooks | None = None) -> object:
+    return _start(hooks, operators.operate, op, *operands)
+
+
+def iterate(value: object) -> Iterator[object] | None:
+    """None if the items are not known. Raises `Raised` if there provably are none."""
+    if isinstance(value, Stream) and not isinstance(value.items, list):
+        return None  # Taking its items would change it.
+    return elements(value)

@@ -1,0 +1,135 @@
+"""Calls."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping, Sequence
+from enum import EnumType
+from functools import lru_cache
+from typing import Any
+
+from tile_compiler import dtypes
+from tile_compiler.pyeval import classes, expressions, library, statements
+from tile_compiler.pyeval.objects import Frame, Native, Partial, Raised, Stream
+from tile_compiler.pyeval.run import CONTAINERS, MAX_CALL_DEPTH, NUMBERS, SCALARS, Exhausted, Lost, Run
+from tile_compiler.values import UNKNOWN, BoundMethod, Builtin, Class, Function, Typed, Unknown
+
+
+def call(run: Run, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    run.spend()
+    if isinstance(callee, BoundMethod):
+        return call(run, callee.function, [callee.receiver, *args], kwargs)
+    if isinstance(callee, Partial):
+        return call(run, callee.function, [*callee.args, *args], {**callee.kwargs, **kwargs})
+    if type(callee) in SCALARS or type(callee) in CONTAINERS:
+        raise Raised("TypeError", f"'{type(callee).__name__}' object is not callable")
+    try:
+        result = _call(run, callee, args, kwargs)
+    except Exhausted:
+        raise
+    except Lost:
+        result = UNKNOWN
+    if result is UNKNOWN:
+        run.doubts += 1
+        if not library.is_harmless(callee):
+            run.escape([callee, *args, *kwargs.values()])
+    return result
+
+
+def _call(run: Run, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    if isinstance(callee, Function):
+        return _call_function(run, callee, args, kwargs)
+    if isinstance(callee, Class):
+        return classes.instantiate(run, callee, args, kwargs)
+    if isinstance(callee, Native):
+        return library.apply(callee.function, run, args, kwargs)
+    if isinstance(callee, Builtin) and (function := library.find(callee.name)):
+        return library.apply(function, run, args, kwargs)
+    if isinstance(callee, Unknown):
+        return UNKNOWN
+    if len(args) == 1 and not kwargs:
+        if isinstance(callee, dtypes.DType) and type(args[0]) in NUMBERS:
+            return Typed(run.native(dtypes.convert, args[0], callee), callee)
+        if isinstance(callee, EnumType):
+            return run.native(callee, run.key(args[0]))
+    return run.hooks.call(callee, args, kwargs)
+
+
+def _call_function(run: Run, function: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    if run.depth >= MAX_CALL_DEPTH:
+        raise Exhausted
+    if function.context_manager:
+        raise Lost
+    node = function.node
+    frame = run.own(Frame(function.scope, function.source, _bind(run, function, args, kwargs)))
+    run.depth += 1
+    try:
+        if isinstance(node, ast.Lambda):
+            return expressions.evaluate(run, frame, node.body)
+        jump = statements.execute(run, frame, node.body)
+    except Raised:
+        if _is_generator(node):  # It is run to its end at once, where its caller might have stopped.
+            raise Lost from None
+        raise
+    finally:
+        run.depth -= 1
+    result = jump.value if jump else None
+    if result is None and _is_generator(node):
+        return Stream(iter(frame.yielded or ()))
+    return result
+
+
+@lru_cache(maxsize=32)
+def _is_generator(function: ast.AST) -> bool:
+    pending = list(ast.iter_child_nodes(function))
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Yield | ast.YieldFrom):
+            return True
+        if not isinstance(node, ast.FunctionDef | ast.Lambda):
+            pending += ast.iter_child_nodes(node)
+    return False
+
+
+def _bind(run: Run, function: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+    parameters = function.node.args
+    positional = [parameter.arg for parameter in parameters.posonlyargs + parameters.args]
+    named = [parameter.arg for parameter in parameters.args + parameters.kwonlyargs]
+    extra = {name: value for name, value in kwargs.items() if name not in named} if parameters.kwarg else {}
+    variables = match(
+        function.name,
+        positional,
+        named,
+        function.defaults,
+        args[: len(positional)] if parameters.vararg else args,
+        {name: value for name, value in kwargs.items() if name not in extra},
+    )
+    if parameters.vararg:
+        variables[parameters.vararg.arg] = tuple(args[len(positional) :])
+    if parameters.kwarg:
+        variables[parameters.kwarg.arg] = run.own(extra)
+    return variables
+
+
+def match(
+    callee: str,
+    positional: Sequence[str],
+    named: Sequence[str],
+    defaults: Mapping[str, object],
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+) -> dict[str, Any]:
+    """The value of each parameter."""
+    if len(args) > len(positional):
+        raise Raised("TypeError", f"{callee}() takes {len(positional)} positional arguments, not {len(args)}")
+    values = dict(zip(positional, args, strict=False))
+    for name, value in kwargs.items():
+        if name in values or name not in named:
+            raise Raised("TypeError", f"{callee}() got an unexpected or repeated argument '{name}'")
+        values[name] = value
+    for name in (*positional, *named):
+        if name not in values:
+            if name not in defaults:
+                raise Raised("TypeError", f"{callee}() lacks the argument '{name}'")
+            values[name] = defaults[name]
+    return values

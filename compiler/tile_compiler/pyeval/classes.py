@@ -1,0 +1,241 @@
+"""Classes: plain ones, dataclasses, named tuples and enums."""
+
+from __future__ import annotations
+
+import ast
+import enum
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tile_compiler.pyeval import calls, library, statements
+from tile_compiler.pyeval.objects import (
+    Frame,
+    Members,
+    Namespace,
+    Native,
+    Raised,
+    Record,
+    RecordClass,
+    Sealed,
+)
+from tile_compiler.pyeval.run import Exhausted, Lost, Run
+from tile_compiler.values import (
+    MISSING,
+    UNKNOWN,
+    Builtin,
+    Class,
+    Dataclass,
+    Descriptor,
+    Foreign,
+    Function,
+    Instance,
+)
+
+_ENUMS = {f"enum.{name}": getattr(enum, name) for name in ("Enum", "IntEnum", "StrEnum", "Flag", "IntFlag")}
+_EMPTY_BASES = frozenset(["object", "abc.ABC", "typing.Generic", "typing.Protocol", "typing.NamedTuple"])
+AUTO = Foreign("enum.auto")
+
+
+class Field(Foreign):
+    """What `dataclasses.field` returns."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__("dataclasses.Field")
+        self.options = options
+
+
+class _Declared(Members):
+    annotations: dict[str, str]  # Of this class's own body, as written.
+    fields: dict[str, Field]  # Of a dataclass, inherited ones included.
+
+
+def build(run: Run, frame: Frame, node: ast.ClassDef) -> Any:
+    bases = tuple(
+        statements.attempt(
+            run, frame, getattr(base, "value", base) if isinstance(base, ast.Subscript) else base
+        )
+        for base in node.bases
+    )
+    body = run.own(Sealed(frame.closure, frame.source, {}))
+    for statement in node.body:
+        try:
+            statements.execute(run, body, [statement])
+        except Exhausted:
+            raise
+        except (Lost, Raised):
+            names = (name for inner in ast.walk(statement) for name in statements.bound_names(inner))
+            body.variables |= dict.fromkeys(
+                statements.bound_names(statement) if hasattr(statement, "name") else names, UNKNOWN
+            )
+    names = [base.name for base in bases if isinstance(base, Builtin)]
+    if any(name in _ENUMS for name in names):
+        return _enum(run, node.name, names, body.variables) if len(names) == len(bases) else UNKNOWN
+    if any(isinstance(base, enum.EnumType) for base in bases):
+        return UNKNOWN
+
+    variables: dict[str, object] = {}
+    complete = all(
+        keyword.arg == "metaclass" and "ABCMeta" in ast.unparse(keyword) for keyword in node.keywords
+    )
+    for base in reversed(bases):
+        if isinstance(base, Class):
+            # With several bases that is Python's order unless they share an ancestor, so doubt any clash.
+            for name in base.members.names():
+                member = base.members.lookup(name)
+                variables[name] = member if variables.get(name, member) is member else UNKNOWN
+            complete &= isinstance(base.members, Members) and base.members.complete
+        elif not (isinstance(base, Builtin) and base.name in _EMPTY_BASES):
+            complete = False
+            variables = dict.fromkeys(variables, UNKNOWN)
+    members = _Declared(variables | body.variables, bases, complete)
+    members.name = node.name
+    members.annotations = {
+        statement.target.id: ast.unparse(statement.annotation)
+        for statement in node.body
+        if isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name)
+    }
+    members.fields = {}
+    if "typing.NamedTuple" in names:
+        return RecordClass(node.name, members, {name: members.lookup(name) for name in members.annotations})
+    for base in reversed(bases):
+        if isinstance(base, RecordClass):
+            return RecordClass(node.name, members, base.fields)
+        if isinstance(base, Class) and isinstance(base.members, _Declared):
+            members.fields |= base.members.fields
+    if any(isinstance(base, Class) and base.dataclass for base in bases):
+        flaw = "inherits from a dataclass without being one"
+        return Class(node.name, members, Dataclass(_defaults(members), flaw=flaw))
+    return Class(node.name, members)
+
+
+def _enum(run: Run, name: str, bases: Sequence[str], variables: Mapping[str, Any]) -> Any:
+    mixin = {(): None, ("int",): int, ("str",): str}.get(tuple(bases[:-1]), MISSING)
+    members = {
+        key: enum.auto() if value is AUTO else value
+        for key, value in variables.items()
+        if not isinstance(value, Function | Descriptor)
+    }
+    customised = any(key.startswith("_") and key.endswith("_") for key in variables)
+    if (
+        customised
+        or mixin is MISSING
+        or not all(v is AUTO or run.is_plain(v) for k, v in variables.items() if k in members)
+    ):
+        return UNKNOWN
+    return run.native(_ENUMS[bases[-1]], name, list(members.items()), type=mixin, module="__main__")
+
+
+def functional_enum(base: str, run: Run, name: str, members: Any) -> Any:
+    return run.native(_ENUMS[base], run.key(name), run.key(members), module="__main__")
+
+
+def named_tuple(run: Run, name: str, fields: Any, *, defaults: Any = ()) -> RecordClass:
+    names = fields.replace(",", " ").split() if type(fields) is str else list(run.iterate(fields))
+    if not all(type(each) is str for each in (name, *names)):
+        raise Lost
+    given = list(run.iterate(defaults))
+    values = [MISSING] * (len(names) - len(given)) + given
+    return RecordClass(name, Members({}, (), False), dict(zip(names, values, strict=False)))
+
+
+def _defaults(members: _Declared) -> dict[str, object]:
+    return {
+        name: field.options.get("default", UNKNOWN if "default_factory" in field.options else MISSING)
+        for name, field in members.fields.items()
+    }
+
+
+def dataclass(run: Run, cls: Any = None, /, **options: Any) -> Any:
+    if cls is None:
+        return Native(lambda run, cls: dataclass(run, cls, **options))
+    members = getattr(cls, "members", None)
+    if not (isinstance(members, _Declared) and members.complete and run.is_plain(options)):
+        raise Lost
+    keyword_only = options.get("kw_only", False)
+    variables = dict(members.variables)
+    made = _Declared(variables, members.bases, complete=True)
+    made.name, made.annotations, made.fields = cls.name, members.annotations, dict(members.fields)
+    for name, annotation in members.annotations.items():
+        if "InitVar" in annotation:
+            raise Lost
+        if annotation.endswith("KW_ONLY"):
+            keyword_only = True
+        elif "ClassVar" not in annotation:
+            default = variables.pop(name, MISSING)
+            given = default.options if isinstance(default, Field) else {"default": default}
+            made.fields[name] = Field(**{"kw_only": keyword_only, **given})
+            if given.get("default", MISSING) is not MISSING:
+                variables[name] = given["default"]
+    fields = made.fields.values()
+    flaws = {
+        "is not frozen": not options.get("frozen"),
+        "has its own `__new__`": "__new__" in variables,
+        "has a field with a `default_factory`": any("default_factory" in field.options for field in fields),
+        "has a field with `init=False`": any(field.options.get("init") is False for field in fields),
+    }
+    inherited = [base.members.lookup("__init__") for base in members.bases if isinstance(base, Class)]
+    own_init = "__init__" in variables and not any(variables["__init__"] is each for each in inherited)
+    description = Dataclass(
+        _defaults(made),
+        keyword_only=frozenset(
+            name for name, field in made.fields.items() if field.options["kw_only"] is True
+        ),
+        eq=bool(options.get("eq", True)),
+        order=bool(options.get("order")),
+        generated_init=bool(options.get("init", True)) and not own_init,
+        flaw=next((flaw for flaw, present in flaws.items() if present), None),
+    )
+    return Class(cls.name, made, description)
+
+
+def _fields(
+    cls: Class, fields: Mapping[str, object], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> dict[str, Any]:
+    keyword_only = cls.dataclass.keyword_only if cls.dataclass else frozenset()
+    positional = [name for name in fields if name not in keyword_only]
+    defaults = {name: default for name, default in fields.items() if default is not MISSING}
+    values = calls.match(cls.name, positional, list(fields), defaults, args, kwargs)
+    return {name: values[name] for name in fields}
+
+
+def instantiate(run: Run, cls: Class, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    if isinstance(cls, RecordClass):
+        record = Record(_fields(cls, cls.fields, args, kwargs).values())
+        record.cls = cls
+        return record
+    if _is_exception(cls):
+        return library.error(cls.name, run, *args)
+    if any(
+        cls.members.lookup(name) is not MISSING for name in ("__new__", "__setattr__", "__getattribute__")
+    ):
+        raise Lost
+    instance: Any
+    if cls.dataclass and cls.dataclass.generated_init:
+        if isinstance(cls.members, _Declared) and any(
+            field.options.get("init") is False for field in cls.members.fields.values()
+        ):
+            raise Lost
+        instance = Instance(cls, _fields(cls, cls.dataclass.fields, args, kwargs))
+        initializer, args, kwargs = cls.members.lookup("__post_init__"), [], {}
+    else:
+        instance = Instance(cls, {}) if cls.dataclass else Namespace({}, cls)
+        initializer = cls.members.lookup("__init__")
+    run.own(instance)
+    if initializer is not MISSING:
+        calls.call(run, initializer, [instance, *args], kwargs)
+    if cls.dataclass and cls.dataclass.flaw is None:
+        run.freeze(instance)
+    return instance
+
+
+def _is_exception(cls: object) -> bool:
+    if isinstance(cls, Builtin):
+        return library.is_exception(cls.name)
+    return isinstance(cls, Class) and any(map(_is_exception, getattr(cls.members, "bases", ())))
+
+
+def replace(run: Run, instance: Any, /, **changes: Any) -> Any:
+    if type(instance) is not Instance or not instance.cls.dataclass:
+        raise Lost
+    fields = {name: instance.fields.get(name, UNKNOWN) for name in instance.cls.dataclass.fields}
+    return instantiate(run, instance.cls, [], fields | changes)

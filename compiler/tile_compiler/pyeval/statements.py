@@ -1,0 +1,303 @@
+"""Statements."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+from tile_compiler.pyeval import attributes, calls, classes, expressions
+from tile_compiler.pyeval.objects import IMPORTER, Error, Frame, Native, Raised
+from tile_compiler.pyeval.operators import operate, truth
+from tile_compiler.pyeval.run import Exhausted, Lost, Run
+from tile_compiler.values import MISSING, UNKNOWN, BoundMethod, Builtin, Class, Scope
+
+_LEAVING = (ast.Return, ast.Break, ast.Continue, ast.Yield, ast.YieldFrom)
+_HANDLED = "<exception>"  # The variable that holds what a bare `raise` raises again.
+
+
+class Jump(NamedTuple):
+    kind: type[ast.stmt]
+    value: object = None
+
+
+def execute(run: Run, frame: Frame, body: Iterable[ast.stmt]) -> Jump | None:
+    for node in body:
+        run.spend()
+        handler = _HANDLERS.get(type(node))
+        if handler is None:
+            raise Lost
+        if jump := handler(run, frame, node):
+            return jump
+    return None
+
+
+def attempt(run: Run, frame: Frame, node: ast.expr) -> Any:
+    """For a part of a definition, which stands even if this part is not understood."""
+    try:
+        return expressions.evaluate(run, frame, node)
+    except Exhausted:
+        raise
+    except (Lost, Raised):
+        return UNKNOWN
+
+
+def decide(run: Run, frame: Frame, node: ast.expr) -> bool:
+    test = truth(run, expressions.evaluate(run, frame, node))
+    if type(test) is not bool:
+        raise Lost
+    return test
+
+
+def bound_names(node: ast.AST) -> Iterator[str]:
+    """The names that this one node binds."""
+    if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
+        yield node.id
+    elif isinstance(node, ast.alias):
+        yield node.asname or node.name.partition(".")[0]
+    elif isinstance(name := getattr(node, "name", None) or getattr(node, "rest", None), str):
+        yield name
+
+
+def skip(run: Run, frame: Frame, nodes: Iterable[ast.AST]) -> None:
+    """Accounts for code that may or may not run: what it binds is unknown afterwards."""
+    for node in (inner for outer in nodes for inner in ast.walk(outer)):
+        run.spend()
+        if isinstance(node, _LEAVING):
+            raise Lost
+        changed = node.func if isinstance(node, ast.Call) else node
+        if isinstance(changed, ast.Attribute | ast.Subscript) and isinstance(changed.value, ast.Name):
+            owner = frame.variables.get(changed.value.id)
+            if changed is not node:
+                run.escape([BoundMethod(owner, None)] if attributes.may_mutate(changed) else [])
+            elif not isinstance(changed.ctx, ast.Load):
+                run.escape([owner])
+        elif isinstance(node, ast.Expr | ast.AugAssign):
+            run.escape(frame.variables.get(each.id) for each in ast.walk(node) if isinstance(each, ast.Name))
+    # A comprehension's variables are its own, and only a statement can bind others.
+    for node in (inner for outer in nodes if not isinstance(outer, ast.expr) for inner in ast.walk(outer)):
+        for name in bound_names(node):
+            _bind(run, frame, name, UNKNOWN)
+
+
+def _bind(run: Run, frame: Frame, name: str, value: object) -> None:
+    owner: Scope = frame
+    if name in frame.nonlocals:
+        owner = frame.outer
+        while isinstance(owner, Frame) and name not in owner.variables:
+            owner = owner.outer
+        run.changing(owner)
+    assert isinstance(owner, Frame)
+    owner.variables[name] = value
+
+
+def assign(run: Run, frame: Frame, target: ast.expr, value: Any) -> None:
+    if isinstance(target, ast.Name):
+        _bind(run, frame, target.id, value)
+    elif isinstance(target, ast.Tuple | ast.List):
+        for inner, item in zip(target.elts, _unpack(run, target.elts, value), strict=True):
+            assign(run, frame, inner.value if isinstance(inner, ast.Starred) else inner, item)
+    elif isinstance(target, ast.Attribute):
+        attributes.write(run, expressions.evaluate(run, frame, target.value), target.attr, value)
+    elif isinstance(target, ast.Subscript):
+        container = expressions.evaluate(run, frame, target.value)
+        if container is UNKNOWN:
+            return run.escape([value])
+        index = run.key(expressions.evaluate(run, frame, target.slice))
+        if type(container) not in (list, dict):
+            raise Lost
+        item = list(run.iterate(value)) if type(index) is slice else value
+        run.native(run.changing(container).__setitem__, index, item)
+
+
+def _unpack(run: Run, targets: Sequence[ast.expr], value: Any) -> list[Any]:
+    count = len(targets)
+    if value is UNKNOWN:
+        return [UNKNOWN] * count
+    star = next((at for at, target in enumerate(targets) if isinstance(target, ast.Starred)), None)
+    items = list(islice(run.iterate(value), count + 1 if star is None else None))
+    if star is not None and len(items) >= count - 1:
+        end = len(items) - (count - 1 - star)
+        items[star:end] = [run.own(items[star:end])]
+    if len(items) != count:
+        raise Raised("ValueError", f"{'too many' if len(items) > count else 'not enough'} values to unpack")
+    return items
+
+
+def _assignment(run: Run, frame: Frame, node: ast.Assign | ast.AnnAssign) -> None:
+    if node.value is not None:
+        value = expressions.evaluate(run, frame, node.value)
+        for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+            assign(run, frame, target, value)
+
+
+def _augmented(run: Run, frame: Frame, node: ast.AugAssign) -> None:
+    old, operand = expressions.evaluate(run, frame, node.target), expressions.evaluate(run, frame, node.value)
+    op = expressions.OPERATOR_NAMES[type(node.op)]
+    in_place = {(list, "+"): "extend", (dict, "|"): "update", (set, "|"): "update"}.get((type(old), op))
+    if in_place:
+        calls.call(run, attributes.read(run, old, in_place), [operand], {})
+    elif type(old) in (list, set):
+        raise Lost
+    else:
+        assign(run, frame, node.target, operate(run, op, old, operand))
+
+
+def _if(run: Run, frame: Frame, node: ast.If) -> Jump | None:
+    test = truth(run, expressions.evaluate(run, frame, node.test))
+    if type(test) is bool:
+        return execute(run, frame, node.body if test else node.orelse)
+    # A check of the arguments is taken to pass.
+    for failing, other in ((node.body, node.orelse), (node.orelse, node.body)):
+        if failing and isinstance(failing[-1], ast.Raise) and not any(map(_leaves, failing)):
+            return _unprovably(run, frame, other)
+    return skip(run, frame, node.body + node.orelse)
+
+
+def _leaves(node: ast.stmt) -> bool:
+    return any(isinstance(inner, _LEAVING) for inner in ast.walk(node))
+
+
+def _unprovably(run: Run, frame: Frame, body: Sequence[ast.stmt]) -> Jump | None:
+    try:
+        return execute(run, frame, body)
+    except Raised:
+        raise Lost from None
+
+
+def _loop(run: Run, frame: Frame, node: ast.For | ast.While) -> Jump | None:
+    if isinstance(node, ast.For):
+        items = run.iterate(expressions.evaluate(run, frame, node.iter))
+    else:
+        items = iter(lambda: decide(run, frame, node.test), False)
+    for item in items:
+        if isinstance(node, ast.For):
+            assign(run, frame, node.target, item)
+        jump = execute(run, frame, node.body)
+        if jump and jump.kind is not ast.Continue:
+            return jump if jump.kind is ast.Return else None
+    return execute(run, frame, node.orelse)
+
+
+def _assert(run: Run, frame: Frame, node: ast.Assert) -> None:
+    if truth(run, expressions.evaluate(run, frame, node.test)) is False:
+        message = attempt(run, frame, node.msg) if node.msg else ""
+        raise Raised("AssertionError", message if type(message) is str else "")
+
+
+def _raise(run: Run, frame: Frame, node: ast.Raise) -> None:
+    error = expressions.evaluate(run, frame, node.exc) if node.exc else frame.variables.get(_HANDLED)
+    if isinstance(error, Builtin | Class):
+        error = calls.call(run, error, [], {})
+    if not isinstance(error, Error):
+        raise Lost
+    raise Raised(error.type_name, error.message)
+
+
+def _catches(caught: Any, name: str) -> bool:
+    if type(caught) is tuple:
+        return any(_catches(each, name) for each in caught)
+    if not isinstance(caught, Builtin | Class):
+        raise Lost
+    if caught.name in (name, "Exception", "BaseException"):
+        return True
+    if not hasattr(builtins, name):
+        raise Lost
+    return any(base.__name__ == caught.name for base in getattr(builtins, name).__mro__)
+
+
+def _handle(run: Run, frame: Frame, node: ast.Try) -> Jump | None:
+    doubts = run.doubts
+    try:
+        jump = execute(run, frame, node.body)
+    except Raised as raised:
+        for handler in node.handlers:
+            if not handler.type or _catches(expressions.evaluate(run, frame, handler.type), raised.name):
+                error = Error(raised.name, raised.message)
+                frame.variables |= {_HANDLED: error, handler.name or _HANDLED: error}
+                return execute(run, frame, handler.body)
+        raise
+    if run.doubts != doubts:  # Something that we did not follow may have raised.
+        if jump:
+            raise Lost
+        skip(run, frame, [*node.handlers, *node.orelse])
+        return None
+    return jump or execute(run, frame, node.orelse)
+
+
+def _try(run: Run, frame: Frame, node: ast.Try) -> Jump | None:
+    try:
+        jump = _handle(run, frame, node)
+    except Raised:
+        if final := execute(run, frame, node.finalbody):
+            return final
+        raise
+    return execute(run, frame, node.finalbody) or jump
+
+
+def imported(run: Run, frame: Frame, node: ast.Import | ast.ImportFrom, alias: ast.alias) -> object:
+    importer = frame.lookup(IMPORTER)
+    value = importer.function(node, alias) if isinstance(importer, Native) else UNKNOWN
+    run.doubts += value is UNKNOWN
+    return value
+
+
+def _import(run: Run, frame: Frame, node: ast.Import | ast.ImportFrom) -> None:
+    for alias in node.names:
+        [name] = bound_names(alias)
+        _bind(run, frame, name, imported(run, frame, node, alias))
+
+
+def define(run: Run, frame: Frame, node: ast.FunctionDef | ast.ClassDef) -> Any:
+    """The value that a definition binds, decorators applied."""
+    decorators = [attempt(run, frame, decorator) for decorator in node.decorator_list]
+    value: Any
+    if isinstance(node, ast.FunctionDef):
+        value = expressions.function(run, frame, node)
+    else:
+        value = classes.build(run, frame, node)
+    for decorator in reversed(decorators):
+        value = run.hooks.decorated(value, calls.call(run, decorator, [value], {}))
+    return value
+
+
+def _expression(run: Run, frame: Frame, node: ast.Expr) -> None:
+    expressions.evaluate(run, frame, node.value)
+
+
+def _delete(run: Run, frame: Frame, node: ast.Delete) -> None:
+    for target in node.targets:
+        if not isinstance(target, ast.Name) or frame.variables.pop(target.id, MISSING) is MISSING:
+            raise Lost
+
+
+def _nonlocal(run: Run, frame: Frame, node: ast.Nonlocal) -> None:
+    frame.nonlocals |= frozenset(node.names)
+
+
+_HANDLERS: dict[type[ast.stmt], Callable[[Run, Frame, Any], Jump | None]] = {
+    ast.Assign: _assignment,
+    ast.AnnAssign: _assignment,
+    ast.AugAssign: _augmented,
+    ast.Expr: _expression,
+    ast.If: _if,
+    ast.For: _loop,
+    ast.While: _loop,
+    ast.Assert: _assert,
+    ast.Raise: _raise,
+    ast.Try: _try,
+    ast.Import: _import,
+    ast.ImportFrom: _import,
+    ast.FunctionDef: lambda run, frame, node: _bind(run, frame, node.name, define(run, frame, node)),
+    ast.ClassDef: lambda run, frame, node: _bind(run, frame, node.name, define(run, frame, node)),
+    ast.Delete: _delete,
+    ast.Nonlocal: _nonlocal,
+    ast.Pass: lambda run, frame, node: None,
+    ast.Break: lambda run, frame, node: Jump(ast.Break),
+    ast.Continue: lambda run, frame, node: Jump(ast.Continue),
+    ast.Return: lambda run, frame, node: Jump(
+        ast.Return, node.value and expressions.evaluate(run, frame, node.value)
+    ),
+}
