@@ -6,6 +6,7 @@ from tile_analyzer.rules.kernel import KERNEL_RULES
 from tile_analyzer.rules.launch import LAUNCH_RULES
 from tile_analyzer.rules.rule import Manual
 from tile_compiler.error_rules import ERROR_RULES
+from tile_compiler.run_rules import RUN_RULES
 
 _UNUSED_SUPPRESSION = Manual(
     "unused-suppression",
@@ -17,5 +18,10 @@ SECTIONS: dict[str, tuple[Manual, ...]] = {
     "Launches": tuple(rule.manual for rule in LAUNCH_RULES),
     "Comments": (_UNUSED_SUPPRESSION,),
     "Compile errors": tuple(Manual(name, text, "error") for name, text in ERROR_RULES.items()),
+    "Runs": tuple(
+        Manual(name, text, "error")
+        for name, text in RUN_RULES.items()
+        if all(name != rule.manual.name for rule in KERNEL_RULES)  # A run may confirm what a rule suspects.
+    ),
 }
 RULES = {manual.name: manual for manuals in SECTIONS.values() for manual in manuals}

@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
+from tile_analyzer.rules.analysis.arithmetic import Arithmetic
+from tile_analyzer.rules.analysis.indices import Indices
+from tile_analyzer.rules.analysis.structure import Structure
 from tile_analyzer.rules.premises import Premises
 from tile_compiler.compilation import Compilation
 
@@ -10,3 +15,15 @@ class Analysis:
     def __init__(self, compilation: Compilation, premises: Premises) -> None:
         self.compilation = compilation
         self.premises = premises
+
+    @cached_property
+    def structure(self) -> Structure:
+        return Structure(self.compilation.kernel)
+
+    @cached_property
+    def indices(self) -> Indices:
+        return Indices(self.structure, self.premises)
+
+    @cached_property
+    def arithmetic(self) -> Arithmetic:
+        return Arithmetic(self.indices, self.premises.facts)

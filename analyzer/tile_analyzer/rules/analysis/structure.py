@@ -1,0 +1,193 @@
+"""The shape of a kernel's IR: what encloses what, and where values come from and go."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from tile_compiler.dtypes import AnyDType
+from tile_compiler.ir.core import JUMPS, WRITES, Kernel, Kind, Op, Parameter, Region, Value
+from tile_compiler.types import Shape, TileType
+
+LOOPS = frozenset([Kind.FOR, Kind.LOOP])
+# These change where elements are, or how they are held, and not what they are.
+RECASTS = frozenset([Kind.CONVERT, Kind.RESHAPE, Kind.BROADCAST, Kind.PERMUTE, Kind.ASSUME])
+
+Nesting = tuple[tuple[Op, int], ...]
+
+
+class Guard(NamedTuple):
+    condition: Value
+    holds: bool | None  # None: it has a say in whether the operation runs, but neither value is needed.
+
+
+def shape_of(value: Value) -> Shape | None:
+    return value.type.shape if isinstance(value.type, TileType) else ()
+
+
+def dtype_of(value: Value) -> AnyDType:
+    return getattr(value.type, "item", value.type).dtype  # type: ignore[union-attr]
+
+
+def maker(value: Value) -> Op | None:
+    """The operation that computes a value from its operands; None for parameters and joined values."""
+    op = value.op
+    return None if op is None or (op.regions and op.kind not in (Kind.REDUCE, Kind.SCAN)) else op
+
+
+def uncast(value: Value) -> Value:
+    while value.op is not None and value.op.kind in RECASTS:
+        value = value.op.operands[0]
+    return value
+
+
+def carried(loop: Op) -> tuple[Value, ...]:
+    return loop.regions[0].parameters[loop.kind is Kind.FOR :]
+
+
+def initial(parameter: Value) -> Value | None:
+    """What a loop-carried value starts from; None for any other value."""
+    loop = parameter.op
+    if loop is None or loop.kind not in LOOPS or parameter not in carried(loop):
+        return None
+    return loop.operands[carried(loop).index(parameter) + 3 * (loop.kind is Kind.FOR)]
+
+
+class Structure:
+    def __init__(self, kernel: Kernel) -> None:
+        self.parameters = {parameter.value: parameter for parameter in kernel.parameters}
+        self._by_kind: dict[Kind, list[Op]] = defaultdict(list)
+        self._places: dict[Op, tuple[int, Nesting]] = {}
+        self._visit(kernel.body, ())
+
+    def _visit(self, region: Region, nesting: Nesting) -> None:
+        by_kind, places = self._by_kind, self._places
+        for op in region.ops:
+            by_kind[op.kind].append(op)
+            places[op] = len(places), nesting
+            if op.regions and op.kind is not Kind.REDUCE and op.kind is not Kind.SCAN:
+                for number, inner in enumerate(op.regions):
+                    self._visit(inner, (*nesting, (op, number)))
+
+    def ops(self, *kinds: Kind) -> list[Op]:
+        """In program order."""
+        found = [op for kind in kinds for op in self._by_kind.get(kind, ())]
+        return sorted(found, key=self.rank) if len(kinds) > 1 else found
+
+    def rank(self, op: Op) -> int:
+        return self._places[op][0]
+
+    def enclosing(self, op: Op) -> Nesting:
+        """The operations around `op`, outermost first, each with the number of the region that holds it."""
+        return self._places[op][1] if op in self._places else ()
+
+    def loops(self, op: Op) -> list[Op]:
+        return [owner for owner, _ in self.enclosing(op) if owner.kind in LOOPS]
+
+    def parameter(self, array: Value) -> Parameter | None:
+        """The argument that an array is, or is a slice or an item of."""
+        while array.op is not None and array.op.kind in (Kind.ARRAY_SLICE, Kind.LIST_ITEM):
+            array = array.op.operands[0]
+        return self.parameters.get(array)
+
+    def name(self, array: Value) -> str:
+        if array.op is not None and array.name:
+            return array.name
+        if (parameter := self.parameter(array)) is None:
+            return "the array"
+        first, *rest = parameter.path
+        return str(first) + "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in rest)
+
+    def target(self, jump: Op) -> Op | None:
+        if jump.kind is Kind.YIELD and (nesting := self.enclosing(jump)):
+            return nesting[-1][0]
+        target: Op | None = jump.attributes.get("target")
+        return target
+
+    @cached_property
+    def _arrivals(self) -> dict[Value, list[tuple[Value, Op]]]:
+        arrivals = defaultdict(list)
+        for jump in self.ops(Kind.YIELD, Kind.BREAK, Kind.CONTINUE):
+            if (target := self.target(jump)) is None:
+                continue
+            repeats = target.kind in LOOPS and jump.kind is not Kind.BREAK
+            groups = [carried(target)] if repeats else []
+            if not repeats or target.kind is Kind.FOR:
+                groups.append(target.results)
+            for group in groups:
+                for joined, value in zip(group, jump.operands, strict=False):
+                    arrivals[joined].append((value, jump))
+        return arrivals
+
+    def arrivals(self, joined: Value) -> list[tuple[Value, Op]]:
+        """What jumps pass to a carried value or to the result of a branch or loop, and those jumps."""
+        return self._arrivals.get(joined, [])
+
+    def inputs(self, value: Value) -> Iterator[Value]:
+        """The values that flow straight into this one."""
+        if (op := maker(value)) is not None:
+            yield from op.operands
+        elif value.op is not None:
+            yield from (passed for passed, _ in self.arrivals(value))
+            if (first := initial(value)) is not None:
+                yield first
+            elif value.op.kind is Kind.FOR and value is value.op.regions[0].parameters[0]:
+                yield from value.op.operands[:3:2]
+            else:
+                yield from value.op.operands  # A condition or the bounds choose what the result is.
+
+    def upstream(self, values: Iterable[Value]) -> set[Value]:
+        seen = set(values)
+        pending = list(seen)
+        while pending:
+            for source in self.inputs(pending.pop()):
+                if source not in seen:
+                    seen.add(source)
+                    pending.append(source)
+        return seen
+
+    @cached_property
+    def written(self) -> set[Value]:
+        """The values that have a say in what is written to memory."""
+        return self.upstream(operand for op in self.ops(*WRITES) for operand in op.operands)
+
+    @cached_property
+    def users(self) -> dict[Value, list[Op]]:
+        users = defaultdict(list)
+        for op in self._places:
+            for operand in op.operands:
+                users[operand].append(op)
+        return users
+
+    def guards(self, op: Op) -> list[Guard]:
+        """The branches around an operation, and those whose jumps may skip it."""
+        nesting = self.enclosing(op)
+        guards = [Guard(owner.operands[0], arm == 0) for owner, arm in nesting if owner.kind is Kind.IF]
+        owners = [owner for owner, _ in nesting]
+        for jump in self._exits:
+            target, around = self.target(jump), self.enclosing(jump)
+            if target is not None and target not in owners:
+                continue
+            shared = sum(one == other for one, other in zip(around, nesting, strict=False))
+            own = around[shared:]
+            earlier = self.rank(jump) < self.rank(op)
+            if earlier and len(own) == 1 and own[0][0].kind is Kind.IF:
+                guards.append(Guard(own[0][0].operands[0], own[0][1] != 0))
+            elif earlier or (jump.kind is not Kind.CONTINUE and self._share_loop(around[:shared])):
+                guards += [Guard(owner.operands[0], None) for owner, _ in own if owner.kind is Kind.IF]
+        return guards
+
+    @staticmethod
+    def _share_loop(nesting: Nesting) -> bool:
+        return any(owner.kind in LOOPS for owner, _ in nesting)
+
+    @cached_property
+    def _exits(self) -> list[Op]:
+        """The jumps that are not simply the end of what they belong to."""
+        return [
+            jump
+            for jump in self.ops(*JUMPS - {Kind.YIELD})
+            if (nesting := self.enclosing(jump)) and nesting[-1][0] is not self.target(jump)
+        ]
