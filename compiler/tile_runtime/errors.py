@@ -2,13 +2,31 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
+from tile_compiler.diagnostics import Diagnostic
+
+
+class Loc(NamedTuple):
+    """An error's place in the form that programs written for NVIDIA's package read. `col` counts from 0."""
+
+    line: int = 0
+    col: int = 0
+    filename: str | None = None
+    last_line: int | None = None
+    end_col: int | None = None
+    call_site: Loc | None = None
+
 
 class TileError(Exception):
     """The base of what compiling or running a kernel raises."""
 
-    def __init__(self, message: str = "") -> None:
+    diagnostics: tuple[Diagnostic, ...] = ()
+
+    def __init__(self, message: str = "", loc: Loc | None = None) -> None:
         super().__init__(message)
         self.message = message
+        self.loc = loc or Loc()
 
 
 class TileSyntaxError(TileError):

@@ -1,0 +1,142 @@
+"""Puts the stand-in behind `import cuda.tile`, and the shim behind `import torch`, in this process and in
+the Python processes that it starts. Those load this module at start-up, so it imports next to nothing."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import os
+import sys
+from collections.abc import Callable, Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+from tile_runtime.settings import VARIABLE, Settings
+
+_STAND_IN = "tile_runtime.tile"
+# Each module under `cuda.tile`, and those of ours that have its names.
+_MODULES = {
+    "": [_STAND_IN],
+    ".tune": [f"{_STAND_IN}.tune"],
+    ".compilation": [f"{_STAND_IN}.compilation"],
+    "._compile": [f"{_STAND_IN}._compile"],
+    "._bytecode": [f"{_STAND_IN}._compile"] * 2,
+    "._bytecode.version": [f"{_STAND_IN}._compile"],
+    "._stub": [_STAND_IN, f"{_STAND_IN}._stub", "tile_runtime.markers"],
+    "._exception": ["tile_runtime.errors"],
+    **{
+        f"._{name}": [_STAND_IN] * 2
+        for name in ("by_target", "cext", "context", "datatype", "execution", "memory_model", "version")
+    },
+    "._numeric_semantics": ["tile_compiler.enums"],
+}
+
+
+class _StandIn:
+    """Finder and loader."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name.startswith("cuda.tile") and name.removeprefix("cuda.tile") in _MODULES:
+            return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
+        return None
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        _activate(self.settings)
+        first, *others = map(importlib.import_module, _MODULES[module.__name__.removeprefix("cuda.tile")])
+        if not others:
+            sys.modules[module.__name__] = first
+            return
+        for source in (first, *others):
+            vars(module).update((name, thing) for name, thing in vars(source).items() if name[:2] != "__")
+
+
+class _LastResort:
+    """What is left to supply where no package of NVIDIA's is installed."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        return ModuleSpec(name, None, is_package=True) if name == "cuda" else None
+
+    def find_distributions(self, context: Any) -> Sequence[object]:
+        from importlib.metadata import Distribution
+
+        class StandInDistribution(Distribution):
+            def read_text(self, filename: str) -> str | None:
+                version = importlib.import_module(_STAND_IN).__version__
+                return f"Name: cuda-tile\nVersion: {version}\n" if filename == "METADATA" else None
+
+            def locate_file(self, path: Any) -> Any:
+                return path
+
+        return [StandInDistribution()] if context.name in ("cuda-tile", "cuda_tile") else []
+
+
+class _AfterImport:
+    """A finder that leaves the finding to the others, and acts once the module has run."""
+
+    def __init__(self, name: str, action: Callable[[], None]) -> None:
+        self.name = name
+        self.action = action
+        self.searching = False
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name != self.name or self.searching:
+            return None
+        self.searching = True
+        try:
+            spec: Any = importlib.util.find_spec(name)
+        finally:
+            self.searching = False
+        if spec is None or spec.loader is None:
+            return None
+        execute = spec.loader.exec_module
+
+        def exec_module(module: ModuleType) -> None:
+            execute(module)
+            self.action()
+
+        spec.loader.exec_module = exec_module
+        return spec  # type: ignore[no-any-return]
+
+
+def _activate(settings: Settings) -> Any:
+    from tile_runtime import session
+
+    if session.active.settings is not settings:
+        session.active = session.Session(settings)
+    return session.active
+
+
+def _shim_torch(settings: Settings) -> None:
+    from tile_runtime import torch_shim
+
+    torch_shim.install()
+    _activate(settings).simulates_cuda = True
+
+
+def install(settings: Settings) -> None:
+    """`settings.device` is not "auto"."""
+    for name in [name for name in sys.modules if f"{name}.".startswith("cuda.tile.")]:
+        del sys.modules[name]
+    sys.meta_path.insert(0, _StandIn(settings))
+    sys.meta_path.append(_LastResort())
+    if settings.device != "cpu":
+        return
+    if "torch" in sys.modules:
+        _shim_torch(settings)
+    else:
+        sys.meta_path.insert(0, _AfterImport("torch", lambda: _shim_torch(settings)))
+
+
+def install_with_children(settings: Settings) -> None:
+    install(settings)
+    _activate(settings)
+    os.environ[VARIABLE] = settings.encode()
+    startup = os.path.join(os.path.dirname(__file__), "startup")
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [startup, os.environ.get("PYTHONPATH")]))

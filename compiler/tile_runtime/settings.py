@@ -1,0 +1,27 @@
+"""How this process runs kernels. Child processes inherit it through one environment variable."""
+
+from __future__ import annotations
+
+import json
+from typing import Literal, NamedTuple
+
+VARIABLE = "TILESCOPE_RUN_SETTINGS"
+
+
+class Settings(NamedTuple):
+    device: str = "auto"
+    native: bool = False
+    sanitize: bool = False
+    check_nan: bool = False
+    debug_info: Literal["none", "line", "full"] = "line"
+    timeout: float | None = None
+    emit: str | None = None
+    arch: int = 90  # What `emit` generates code for.
+    journal: str | None = None  # The file in which every process notes its launches and findings.
+
+    def encode(self) -> str:
+        return json.dumps(self._asdict())
+
+    @staticmethod
+    def decode(text: str) -> Settings:
+        return Settings(**json.loads(text))

@@ -1,0 +1,8 @@
+"""Lets torch programs that say `device="cuda"` run on the CPU device. `docs/run.md` lists its limits."""
+
+from tile_runtime.torch_shim import cuda_api, placement
+
+
+def install() -> None:
+    cuda_api.install()
+    placement.install()

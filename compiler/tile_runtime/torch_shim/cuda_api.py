@@ -1,0 +1,160 @@
+"""`torch.cuda` for one imaginary GPU whose work is always done by the time that a call returns."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+from types import SimpleNamespace
+from typing import Any, NoReturn
+
+import torch
+
+from tile_runtime.torch_shim.placement import CUDA, names_cuda
+
+# A Hopper in everything that host code branches on, and small so that persistent grids stay small.
+_PROPERTIES = SimpleNamespace(
+    name="tilescope CPU device",
+    major=9,
+    minor=0,
+    multi_processor_count=4,
+    total_memory=80 << 30,
+    L2_cache_size=50 << 20,
+    warp_size=32,
+    max_threads_per_block=1024,
+    max_threads_per_multi_processor=2048,
+    regs_per_multiprocessor=65536,
+    shared_memory_per_block=48 << 10,
+    shared_memory_per_block_optin=227 << 10,
+    shared_memory_per_multiprocessor=228 << 10,
+    is_integrated=0,
+    is_multi_gpu_board=0,
+    uuid="00000000-0000-0000-0000-000000000000",
+)
+
+
+def _constant(value: object) -> Callable[..., Any]:
+    return lambda *args, **kwargs: value
+
+
+class Event:
+    def __init__(self, enable_timing: bool = False, blocking: bool = False, **options: bool) -> None:
+        self._recorded = 0.0
+
+    def record(self, stream: Stream | None = None) -> None:
+        self._recorded = time.perf_counter()
+
+    def elapsed_time(self, end_event: Event) -> float:
+        return (end_event._recorded - self._recorded) * 1000
+
+    synchronize = wait = _constant(None)
+    query = _constant(True)
+
+
+class Stream:
+    cuda_stream = 0
+    device = CUDA
+    device_index = 0
+
+    def __init__(self, device: object = None, priority: int = 0, **options: object) -> None:
+        self.priority = priority
+
+    def record_event(self, event: Event | None = None) -> Event:
+        event = event or Event()
+        event.record()
+        return event
+
+    def __enter__(self) -> Stream:
+        _streams.append(self)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        _streams.pop()
+
+    synchronize = wait_stream = wait_event = _constant(None)
+    query = _constant(True)
+
+
+_streams = [Stream()]  # The default one, then those that `with` blocks have made current.
+
+
+def _set_stream(stream: Stream) -> None:
+    _streams[-1] = stream
+
+
+@contextlib.contextmanager
+def _device(device: object) -> Iterator[None]:
+    if device != -1:
+        names_cuda(device)
+    yield
+
+
+def _refused(name: str, what: str) -> type:
+    def refuse(*args: object, **kwargs: object) -> NoReturn:
+        raise NotImplementedError(f"tile-run's CPU device cannot stand in for {what} (torch.cuda.{name})")
+
+    return type(name, (), {"__init__": refuse})
+
+
+def _install_generator() -> None:
+    real = torch.Generator
+
+    class AnyGenerator(type):
+        def __instancecheck__(cls, instance: object) -> bool:
+            return isinstance(instance, real)
+
+    class Generator(metaclass=AnyGenerator):
+        def __new__(cls, device: object = "cpu") -> Any:
+            return real("cpu" if names_cuda(device) else device)
+
+    torch.Generator = Generator
+
+
+def _install_autocast() -> None:
+    real = torch.autocast.__init__
+
+    def initialise(self: Any, device_type: str, dtype: Any = None, *args: Any, **kwargs: Any) -> None:
+        if device_type == "cuda":
+            device_type, dtype = "cpu", dtype or torch.float16
+        real(self, device_type, dtype, *args, **kwargs)
+
+    torch.autocast.__init__ = initialise
+
+
+def install() -> None:
+    default_stream, generator = _streams[0], torch.default_generator
+    nothing = "init synchronize empty_cache ipc_collect reset_peak_memory_stats reset_max_memory_allocated"
+    zero = "current_device memory_allocated max_memory_allocated memory_reserved max_memory_reserved"
+    replacements = {
+        **dict.fromkeys(nothing.split(), _constant(None)),
+        **dict.fromkeys(zero.split(), _constant(0)),
+        **dict.fromkeys(["is_available", "is_initialized", "is_bf16_supported"], _constant(True)),
+        **dict.fromkeys(["manual_seed", "manual_seed_all"], lambda seed: generator.manual_seed(int(seed))),
+        **{name: _refused(name, "CUDA graphs") for name in ("CUDAGraph", "graph", "make_graphed_callables")},
+        "ExternalStream": _refused("ExternalStream", "raw stream handles"),
+        "default_generators": (generator,),
+        "initial_seed": generator.initial_seed,
+        "get_rng_state": lambda device=None: generator.get_state(),
+        "set_rng_state": lambda new_state, device=None: generator.set_state(new_state),
+        "get_rng_state_all": lambda: [generator.get_state()],
+        "set_rng_state_all": lambda new_states: generator.set_state(new_states[0]),
+        "is_current_stream_capturing": _constant(False),
+        "device_count": _constant(1),
+        "set_device": names_cuda,
+        "device": _device,
+        "device_of": _constant(contextlib.nullcontext()),
+        "get_device_properties": _constant(_PROPERTIES),
+        "get_device_name": _constant(_PROPERTIES.name),
+        "get_device_capability": _constant((_PROPERTIES.major, _PROPERTIES.minor)),
+        "mem_get_info": _constant((_PROPERTIES.total_memory, _PROPERTIES.total_memory)),
+        "Event": Event,
+        "Stream": Stream,
+        "stream": lambda stream: stream or contextlib.nullcontext(),
+        "set_stream": _set_stream,
+        "current_stream": lambda device=None: _streams[-1],
+        "default_stream": _constant(default_stream),
+    }
+    vars(torch.cuda).update(replacements)
+    torch.cuda.nvtx.range_push = torch.cuda.nvtx.range_pop = torch.cuda.nvtx.mark = _constant(0)
+    _install_generator()
+    _install_autocast()

@@ -1,0 +1,58 @@
+"""`--timeout`: ends a launch that does not end by itself."""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+import threading
+from collections.abc import Sequence
+from types import FunctionType
+
+from tile_compiler.diagnostics import Diagnostic
+from tile_runtime.device import Argument, Grid, Launchable
+from tile_runtime.errors import TileRuntimeError
+from tile_runtime.reporting import definition_frame, exception, launch_frame
+from tile_runtime.session import Session
+
+
+class _Expired(BaseException):
+    """Raised in the thread that interprets the kernel."""
+
+
+def within_timeout(run: Launchable, session: Session, function: FunctionType) -> Launchable:
+    seconds, device = session.settings.timeout or 0, session.device
+    message = f"`{function.__name__}` did not end within {seconds:g} s"
+    definition = definition_frame(function)
+
+    def watched(grid: Grid, stream: int, arguments: Sequence[Argument]) -> None:
+        if _is_capturing():
+            return run(grid, stream, arguments)
+        diagnostic = Diagnostic("timeout", message, (definition, *launch_frame()))
+        thread, verdict = ctypes.c_ulong(threading.get_ident()), threading.Lock()
+
+        def expire() -> None:
+            if not verdict.acquire(blocking=False):
+                return
+            if device.kind == "cuda":
+                session.abort(diagnostic)
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(_Expired))
+
+        timer = threading.Timer(seconds, expire)
+        try:
+            timer.start()
+            try:
+                device.time(stream, lambda: run(grid, stream, arguments))  # It waits for the device.
+            finally:
+                timer.cancel()
+                if not verdict.acquire(blocking=False):
+                    timer.join()  # If the kernel ended just too late, the exception arrives here.
+        except _Expired:
+            raise exception(TileRuntimeError, [diagnostic]) from None
+
+    return watched
+
+
+def _is_capturing() -> bool:
+    """A launch that is being captured into a graph does not run yet, and must not be waited for."""
+    torch = sys.modules.get("torch")
+    return bool(torch and torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing())
