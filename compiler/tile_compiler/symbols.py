@@ -33,7 +33,7 @@ class Atom(NamedTuple):
     text: str  # First, so that atoms sort by it.
     kind: Kind
     power_of_two: bool = False
-    op: str = "name"  # A key of OPERATORS, "name" or "opaque".
+    op: str = "name"  # A key of OPERATORS, "name", "opaque" or "unsure".
     args: tuple[Any, ...] = ()
 
     def __hash__(self) -> int:
@@ -129,7 +129,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "next_power_of_two": _next_power_of_two,
     "select": lambda condition, yes, no: yes if condition else no,
 }
-_TESTS = frozenset(["==", "<", "is", "not", "bool"])
+_TESTS = frozenset(["==", "<", "is", "not", "bool", "unsure"])
 
 
 def apply(op: str, *args: Any) -> Any:
@@ -142,7 +142,13 @@ def apply(op: str, *args: Any) -> Any:
 
 def opaque(name: str, kind: Kind, *args: Any) -> Sym:
     """The result of a pure function that `OPERATORS` lacks."""
-    return _from_atom(Atom(_shorten(f"{name}({', '.join(map(str, args))})"), kind, op="opaque", args=args))
+    text = f"{name}({', '.join(map(str, args))})" if args else name
+    return _from_atom(Atom(_shorten(text), kind, op="opaque", args=args))
+
+
+def unsure(text: str, serial: int) -> Sym:
+    """A condition that may not even be a constant. It equals no other."""
+    return _from_atom(Atom(_shorten(text), Kind.BOOL, op="unsure", args=(serial,)))
 
 
 def kind_of(value: object) -> Kind:
@@ -181,7 +187,9 @@ def _substitute_atom(atom: Atom, known: Mapping[str, Any]) -> Any:
         return known[atom.text]
     if atom.op in OPERATORS:
         try:
-            return apply(atom.op, *(substitute(arg, known) for arg in atom.args))
+            args = tuple(substitute(arg, known) for arg in atom.args)
+            if args != atom.args:  # An untouched atom keeps its text, which may be the user's name for it.
+                return apply(atom.op, *args)
         except (ArithmeticError, TypeError, ValueError):
             pass
     return _from_atom(atom)
@@ -313,6 +321,8 @@ def _opaque(op: str, args: tuple[Any, ...]) -> Sym:
     kinds = {kind_of(arg) for arg in operands}
     if op in _TESTS or (op in ("&", "|", "^", "select") and kinds == {Kind.BOOL}):
         kind = Kind.BOOL
+    elif op == "select" and Kind.ANY in kinds:
+        kind = Kind.ANY
     elif op in ("/", "float"):
         kind = Kind.FLOAT
     elif op in ("int", "<<", ">>", "&", "|", "^", "next_power_of_two"):
@@ -345,7 +355,7 @@ def _operand_text(value: object) -> str:
 
 
 def _factor_text(atom: Atom) -> str:
-    infix = not atom.op.isidentifier() or atom.op in ("is", "not", "select")
+    infix = not atom.op.isidentifier() or atom.op in ("is", "not", "select", "unsure")
     return f"({atom.text})" if infix else atom.text
 
 

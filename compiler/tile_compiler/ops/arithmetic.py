@@ -1,0 +1,315 @@
+"""The type rules and constant folding behind the operators and their `ct.*` spellings."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from tile_compiler import dtypes, symbols
+from tile_compiler.dtypes import ARITHMETIC, FLOATS, INTEGERS, NUMERIC, AnyDType, DType, bool_, float32
+from tile_compiler.enums import RoundingMode
+from tile_compiler.ir.core import Kind, Value
+from tile_compiler.semantics import arguments, promotion, tiles
+from tile_compiler.semantics.builder import Builder
+from tile_compiler.semantics.extents import broadcast_shapes
+from tile_compiler.semantics.objects import Constant, Operand
+from tile_compiler.semantics.promotion import dtype_of_operand, may_be, may_equal, promote
+from tile_compiler.semantics.rejection import INTERNAL_ERROR, TYPE_ERROR, VALUE_ERROR, Rejection
+from tile_compiler.semantics.tiles import conform, derive, plain, shape_of
+from tile_compiler.symbols import Sym
+from tile_compiler.types import TileType
+from tile_compiler.values import Typed
+
+SPELLING = {
+    **{"add": "+", "sub": "-", "mul": "*", "div": "/", "floordiv": "//", "mod": "%", "pow": "**"},
+    **{"and": "&", "or": "|", "xor": "^", "shl": "<<", "shr": ">>"},
+    **{"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="},
+    **{name: name for name in ("cdiv", "min", "max", "atan2")},
+}
+COMPARISONS = frozenset(["eq", "ne", "lt", "le", "gt", "ge"])
+BITWISE = INTEGERS | {bool_}
+_NOT_BOOLEAN = NUMERIC - {bool_}
+_PLAIN_FLOATS = FLOATS & ARITHMETIC
+
+_DIRECTED = frozenset([RoundingMode.RN, RoundingMode.RZ, RoundingMode.RM, RoundingMode.RP])
+_PRECISION = frozenset([RoundingMode.FULL, RoundingMode.APPROX])
+_ROUNDING = {
+    **dict.fromkeys(("add", "sub", "mul"), _DIRECTED),
+    **dict.fromkeys(("exp", "tanh"), _PRECISION),
+    "div": _DIRECTED | _PRECISION,
+    "sqrt": _DIRECTED | {RoundingMode.APPROX},
+}
+
+_CONSTANT_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{
+        name: getattr(math, name)
+        for name in ("floor", "ceil", "sqrt", "exp", "log", "log2", "atan2", "isnan")
+    },
+    **{name: getattr(math, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
+    "rsqrt": lambda x: x**-0.5,
+    "exp2": lambda x: symbols.apply("**", 2, x),
+    "abs": abs,
+}
+
+
+def read_options(
+    b: Builder, rounding_mode: object = None, flush_to_zero: object = False, propagate_nan: object = False
+) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    if rounding_mode is not None and (
+        mode := arguments.member(b, rounding_mode, RoundingMode, "`rounding_mode`")
+    ):
+        options["rounding"] = mode
+    if flush_to_zero is not False and arguments.flag(b, flush_to_zero, "`flush_to_zero`"):
+        options["flush_to_zero"] = True
+    if propagate_nan is not False and arguments.flag(b, propagate_nan, "`propagate_nan`"):
+        options["propagate_nan"] = True
+    return options
+
+
+def check_options(fn: str, options: dict[str, Any], dtype: AnyDType, *subjects: object) -> None:
+    if mode := options.get("rounding"):
+        if mode not in _ROUNDING[fn]:
+            accepted = ", ".join(sorted(option.name for option in _ROUNDING[fn]))
+            raise Rejection("invalid-argument", f"this operation rounds by {accepted}, not by {mode.name}")
+        if not may_be(dtype, float32.options if mode in _PRECISION else _PLAIN_FLOATS):
+            needed = "float32" if mode in _PRECISION else "a float dtype with arithmetic"
+            raise Rejection(
+                "unsupported-dtype", f"rounding by {mode.name} needs {needed}, not {dtype}", *subjects
+            )
+    if options.get("flush_to_zero") and float32 not in dtype.options:
+        raise Rejection("unsupported-dtype", f"`flush_to_zero` needs float32, not {dtype}", *subjects)
+
+
+def fold(name: str, *values: Any) -> Any:
+    """Python's arithmetic on constants, known or not."""
+    try:
+        if name in symbols.OPERATORS:
+            if name in ("/", "//", "%", "cdiv") and not isinstance(values[1], Sym) and values[1] == 0:
+                raise ZeroDivisionError
+            result = symbols.apply(name, *values)
+        elif any(isinstance(value, Sym) for value in values):
+            kinds = {"floor": "INT", "ceil": "INT", "isnan": "BOOL", "exp2": "NUMBER"}
+            result = symbols.opaque(name, symbols.Kind[kinds.get(name, "FLOAT")], *values)
+        else:
+            result = _CONSTANT_FUNCTIONS[name](*values)
+    except (ArithmeticError, TypeError, ValueError) as error:
+        raise _no_result(name, values, error) from None
+    if isinstance(result, complex):
+        kind = INTERNAL_ERROR if name == "**" else TYPE_ERROR
+        raise Rejection("constant-range", f"{_written(name, values)} is not a real number", kind=kind)
+    return result
+
+
+def _written(name: str, values: tuple[Any, ...]) -> str:
+    if name.isidentifier():
+        return f"`{name}({', '.join(map(str, values))})`"
+    return f"`{f' {name} '.join(map(str, values))}`"
+
+
+def _no_result(name: str, values: tuple[Any, ...], error: Exception) -> Rejection:
+    if isinstance(error, TypeError):
+        return Rejection("unsupported-dtype", f"{_written(name, values)} needs integers")
+    reason = {ZeroDivisionError: "divides by zero", OverflowError: "is too large"}.get(
+        type(error), "has no value"
+    )
+    unhandled = isinstance(error, OverflowError) and name.isidentifier()
+    kind = INTERNAL_ERROR if unhandled else VALUE_ERROR
+    return Rejection("constant-range", f"{_written(name, values)} {reason}", kind=kind)
+
+
+def loose(value: Any) -> Operand:
+    if type(value) is int:
+        promotion.literal_dtype(value)
+    operand: Operand = value
+    return operand
+
+
+def _is_loose(operand: Operand) -> bool:
+    return not isinstance(operand, Value | Typed)
+
+
+def _typed(b: Builder, value: Any, dtype: AnyDType, *, wraps: bool = False) -> Typed:
+    if type(value) is int and isinstance(dtype, DType) and dtype.is_integer and not wraps:
+        low, high = dtype.bounds
+        if not low <= value <= high and b.options.cutile_version >= (1, 8):
+            help = "`ct.wrapping_add`, `ct.wrapping_sub` and `ct.wrapping_mul` wrap around"
+            raise Rejection("constant-range", f"this constant overflows {dtype}", kind=VALUE_ERROR, help=help)
+    return Typed(tiles.exact(value, dtype), dtype)
+
+
+def _fold_typed(
+    b: Builder, fn: str, x: Constant, y: Constant, dtype: AnyDType, options: dict[str, Any]
+) -> Typed:
+    result = bool_ if fn in COMPARISONS else dtype
+    if not isinstance(dtype, DType):
+        return Typed(symbols.opaque(fn, symbols.Kind.NUMBER, x, y), result)
+    left, right = tiles.exact(x, dtype), tiles.exact(y, dtype)
+    if fn in ("shl", "shr") and isinstance(right, int) and not 0 <= right < dtype.bitwidth:
+        raise Rejection("constant-range", f"{dtype} cannot be shifted by {right}", kind=VALUE_ERROR)
+    if fn in ("min", "max") and (
+        nans := [v for v in (left, right) if isinstance(v, float) and math.isnan(v)]
+    ):
+        return Typed(nans[0] if options.get("propagate_nan") else right if nans[0] is left else left, dtype)
+    return _typed(b, fold(SPELLING[fn], left, right), result, wraps=fn == "shl" or "wraps" in options)
+
+
+def _require(b: Builder, allowed: frozenset[DType], message: str, *operands: Operand, help: str = "") -> None:
+    for operand in operands:
+        if not may_be(dtype := dtype_of_operand(b, operand), allowed):
+            raise Rejection("unsupported-dtype", f"{message}, not {dtype}", operand, help=help or None)
+
+
+def _require_one_dtype(b: Builder, spelling: str, x: Operand, y: Operand) -> None:
+    (left, left_loose), (right, right_loose) = (promotion.dtype_and_looseness(b, side) for side in (x, y))
+    if left_loose is False and right_loose is False and not may_equal(left, right):
+        message = f"`{spelling}` needs operands of one dtype, not {left} and {right}"
+        raise Rejection("dtype-mismatch", message, x, y, help="convert one of them with `.astype(...)`")
+
+
+def _common_dtype(b: Builder, fn: str, x: Operand, y: Operand) -> AnyDType:
+    spelling = SPELLING[fn]
+    if fn in COMPARISONS:
+        _require(b, NUMERIC, f"`{spelling}` compares numbers", x, y)
+        return promote(b, x, y)
+    if fn in ("and", "or", "xor"):
+        help = "`ct.bitcast` gives a float's bits as an integer"
+        _require(b, BITWISE, f"`{spelling}` takes integers and booleans", x, y, help=help)
+        _require_one_dtype(b, spelling, x, y)
+        return promotion.narrowed(promote(b, x, y), BITWISE)
+    if fn in ("shl", "shr"):
+        _require(b, INTEGERS, f"`{spelling}` takes integers", x, y)
+        return promotion.narrowed(promote(b, x, y), INTEGERS)
+    help = "convert it first, as in `.astype(ct.float32)`"
+    _require(b, ARITHMETIC, f"`{spelling}` needs a dtype with arithmetic", x, y, help=help)
+    dtype = promote(b, x, y, to_float=fn == "div")
+    if dtype is bool_:
+        help = "combine masks with `&` and `|`, or convert one with `.astype(ct.int32)`"
+        raise Rejection("unsupported-dtype", f"`{spelling}` is not defined on two booleans", x, y, help=help)
+    dtype = promotion.narrowed(dtype, _NOT_BOOLEAN)
+    folds = all(not isinstance(side, Value) or side.maybe_constant for side in (x, y))
+    if not may_be(dtype, FLOATS) and (fn == "atan2" or (fn == "pow" and not folds)):
+        message = f"`{spelling}` needs a float operand, and both are {dtype}"
+        raise Rejection("unsupported-dtype", message, x, y, help="multiply, or convert the base to a float")
+    return dtype
+
+
+def binary(
+    b: Builder, fn: str, left: object, right: object, options: dict[str, Any] | None = None
+) -> Operand:
+    x = left if type(left) is int else arguments.tile(b, left, f"an operand of `{SPELLING[fn]}`")
+    y = right if type(right) is int else arguments.tile(b, right, f"an operand of `{SPELLING[fn]}`")
+    if _is_loose(x) and _is_loose(y):
+        result = fold(SPELLING[fn], x, y)
+        return dtypes.convert(result, float32) if fn == "atan2" and type(result) is float else loose(result)
+    return _apply(b, fn, x, y, _common_dtype(b, fn, x, y), options or {})
+
+
+def _apply(b: Builder, fn: str, x: Operand, y: Operand, dtype: AnyDType, options: dict[str, Any]) -> Operand:
+    if not isinstance(x, Value) and not isinstance(y, Value):
+        return _fold_typed(b, fn, x, y, dtype, options)
+    shape = broadcast_shapes(b, shape_of(x), shape_of(y), x, y)
+    operands = conform(b, x, dtype, shape), conform(b, y, dtype, shape)
+    if fn in COMPARISONS:
+        result = derive(b, Kind.COMPARE, TileType(bool_, shape), *operands, fn=fn)
+        _needs_arithmetic(b, result, dtype, "be compared")
+        return result
+    if options:
+        check_options(fn, options, dtype, x, y)
+        options = {name: value for name, value in options.items() if name != "wraps"}
+    return derive(b, Kind.BINARY, TileType(dtype, shape), *operands, fn=fn, **options)
+
+
+def _needs_arithmetic(b: Builder, result: Value, dtype: AnyDType, action: str) -> None:
+    if not may_be(dtype, ARITHMETIC):
+        b.backend_fault(
+            result.op, f"{dtype} cannot {action}", help="convert it first, as in `.astype(ct.float32)`"
+        )
+
+
+def wrapping(b: Builder, fn: str, left: object, right: object) -> Operand:
+    name = f"ct.wrapping_{fn}"
+    x, y = (
+        arguments.tile(b, side, f"an operand of `{name}`", INTEGERS, "an integer") for side in (left, right)
+    )
+    if all(promotion.dtype_and_looseness(b, side)[1] for side in (x, y)):
+        message = f"`{name}` needs a width to wrap at, and neither constant has a dtype"
+        raise Rejection("unsupported-dtype", message, help="give one a dtype, as in `ct.int32(1)`")
+    _require_one_dtype(b, name, x, y)
+    dtype = dtype_of_operand(b, y if _is_loose(x) else x)
+    return _apply(b, fn, x, y, dtype, {"wraps": True})
+
+
+def divide_with_remainder(b: Builder, left: object, right: object) -> tuple[Operand, Operand]:
+    x, y = (arguments.tile(b, side, "an operand of `divmod`") for side in (left, right))
+    if not (_is_loose(x) and _is_loose(y)) and not may_be(dtype := _common_dtype(b, "mod", x, y), INTEGERS):
+        raise Rejection(
+            "unsupported-dtype", f"`divmod` takes integers, not {dtype}", x, y, help="use `//` and `%`"
+        )
+    return binary(b, "floordiv", x, y), binary(b, "mod", x, y)
+
+
+def math_function(b: Builder, fn: str, value: object, options: dict[str, Any] | None = None) -> Operand:
+    x = arguments.numeric(b, value, f"the operand of `{fn}`")
+    if _is_loose(x):
+        return loose(fold(fn, x))
+    dtype = dtype_of_operand(b, x)
+    if fn in ("floor", "ceil"):
+        _require(b, FLOATS, f"`{fn}` takes floats", x)
+    elif fn != "abs":
+        dtype = promotion.floating(dtype)
+    if not isinstance(x, Value):
+        return Typed(tiles.exact(fold(fn, tiles.exact(x, dtype)), dtype), dtype)
+    if fn == "abs" and dtype is bool_:
+        return x
+    check_options(fn, options or {}, dtype, x)
+    shape = shape_of(x)
+    result = derive(
+        b, Kind.UNARY, TileType(dtype, shape), conform(b, x, dtype, shape), fn=fn, **options or {}
+    )
+    _needs_arithmetic(b, result, dtype, f"go into `{fn}`")
+    return result
+
+
+def positive(b: Builder, value: object, spelling: str = "+") -> Operand:
+    x = arguments.tile(b, value, f"the operand of `{spelling}`", ARITHMETIC, "of a dtype with arithmetic")
+    if _is_loose(x):
+        return int(x) if isinstance(x, bool) else x
+    return tiles.convert(b, x, promotion.counting(dtype_of_operand(b, x)))
+
+
+def negate(b: Builder, value: object, *, as_function: bool = False) -> Operand:
+    """`ct.negative` is laxer than `-`: it wraps constants, and leaves narrow floats to the back end."""
+    x = arguments.numeric(b, value, "the operand") if as_function else positive(b, value, "-")
+    if _is_loose(x):
+        return loose(symbols.apply("*", -1, x) if isinstance(x, Sym) else -plain(x))  # type: ignore[arg-type,operator]
+    dtype = promotion.counting(dtype_of_operand(b, x))
+    if not isinstance(x, Value):
+        return _typed(b, symbols.apply("*", -1, plain(x)), dtype, wraps=as_function)
+    result = derive(b, Kind.UNARY, TileType(dtype, shape_of(x)), conform(b, x, dtype, shape_of(x)), fn="neg")
+    _needs_arithmetic(b, result, dtype, "be negated")
+    return result
+
+
+def invert(b: Builder, value: object, *, as_function: bool = False) -> Operand:
+    x = arguments.tile(b, value, "the operand of `~`", BITWISE, "an integer or a boolean")
+    dtype = dtype_of_operand(b, x)
+    if isinstance(x, Value):
+        return derive(b, Kind.UNARY, tiles.tile_type(b, x), x, fn="not")
+    if dtype is bool_:
+        if as_function:
+            return logical_not(b, x)
+        raise Rejection("unsupported-dtype", "`~` is refused on a constant boolean", x, help="use `not`")
+    result = symbols.apply("-", -1, plain(x))
+    return _typed(b, result, dtype, wraps=True) if isinstance(x, Typed) else loose(result)
+
+
+def logical_not(b: Builder, value: object) -> Operand:
+    x = arguments.numeric(b, value, "the operand of `not`")
+    if isinstance(x, Value):
+        return derive(
+            b, Kind.UNARY, TileType(bool_, shape_of(x)), conform(b, x, bool_, shape_of(x)), fn="not"
+        )
+    result = symbols.apply("not", plain(x))
+    return Typed(result, bool_) if isinstance(x, Typed) else loose(result)

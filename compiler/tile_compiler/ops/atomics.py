@@ -1,0 +1,213 @@
+"""Atomic updates, on elements, on a view's tiles and across GPUs."""
+
+from __future__ import annotations
+
+from tile_compiler import dtypes as dt
+from tile_compiler.enums import MemoryOrder, MemoryScope
+from tile_compiler.ir.core import Kind, Value
+from tile_compiler.ops.arithmetic import binary
+from tile_compiler.ops.arrays import view_parts
+from tile_compiler.ops.creation import iota
+from tile_compiler.ops.elements import Elements, along_axes, at_offsets, indexed
+from tile_compiler.ops.registry import operation
+from tile_compiler.ops.tile_access import fill_view_tile, index_values, read_ordering, storable, tile_index
+from tile_compiler.semantics import arguments, tiles
+from tile_compiler.semantics.arguments import array_type
+from tile_compiler.semantics.builder import Builder
+from tile_compiler.semantics.objects import Operand
+from tile_compiler.semantics.promotion import dtype_of_operand, may_be, may_equal
+from tile_compiler.semantics.rejection import Rejection
+
+_WIDE_INTEGERS = frozenset([dt.int32, dt.int64, dt.uint32, dt.uint64])
+_WIDE = _WIDE_INTEGERS | {dt.float32, dt.float64}
+_DTYPES = {"xchg": _WIDE, "cas": _WIDE, "add": _WIDE | {dt.float16, dt.bfloat16}}
+_ORDERS = (MemoryOrder.RELAXED, MemoryOrder.ACQUIRE, MemoryOrder.RELEASE, MemoryOrder.ACQ_REL)
+_ACTIONS = {
+    "add": "adds `update` to each element",
+    "max": "raises each element to at least `update`",
+    "min": "lowers each element to at most `update`",
+    "and": "clears the bits of each element that are clear in `update`",
+    "or": "sets the bits of each element that are set in `update`",
+    "xor": "flips the bits of each element that are set in `update`",
+    "xchg": "replaces each element by `update`",
+}
+
+
+def _check_array(array: Value, fn: str, accepted: frozenset[dt.DType] | None = None) -> None:
+    accepted = accepted or _DTYPES.get(fn, _WIDE_INTEGERS)
+    if not may_be(dtype := array_type(array).dtype, accepted):
+        names = ", ".join(sorted(option.name for option in accepted))
+        raise Rejection(
+            "unsupported-dtype", f"there is no atomic `{fn}` on {dtype}", array, help=f"it takes {names}"
+        )
+
+
+def _update(b: Builder, fn: str, update: Operand, array: Value) -> Operand:
+    if fn not in ("and", "or", "xor"):
+        return storable(b, update, array, "the update")
+    given, wanted = dtype_of_operand(b, update), array_type(array).dtype
+    if not may_equal(given, wanted):
+        message = f"the update of an atomic `{fn}` must be {wanted} exactly, not {given}"
+        raise Rejection("dtype-mismatch", message, update, array)
+    return update
+
+
+def _modify(
+    b: Builder, fn: str, elements: Elements, update: object, order: object, scope: object
+) -> Value | None:
+    _check_array(elements.array, fn)
+    operand = elements.fit(b, update, "the update")
+    if elements.shape != () and not isinstance(operand, Value):
+        # NVIDIA's compiler broadcasts first, which gives a literal its own dtype.
+        operand = tiles.stretch(b, operand, elements.shape)
+    value = tiles.conform(b, _update(b, fn, operand, elements.array), *elements.type)
+    return elements.access(b, Kind.ATOMIC, value, fn=fn, **read_ordering(b, order, scope, _ORDERS))
+
+
+def _swap(
+    b: Builder, elements: Elements, expected: object, desired: object, order: object, scope: object
+) -> object:
+    _check_array(elements.array, "cas")
+    values = elements.data(b, expected, "`expected`"), elements.data(b, desired, "`desired`")
+    return elements.access(b, Kind.ATOMIC_CAS, *values, **read_ordering(b, order, scope, _ORDERS))
+
+
+def _element_atomics(fn: str) -> None:
+    @operation(
+        f"atomic_{fn}", doc=f"Atomically {_ACTIONS[fn]}, indexed as in `ct.gather`. Gives the old values."
+    )
+    def by_index(
+        b: Builder,
+        array: object,
+        indices: object,
+        update: object,
+        /,
+        *,
+        check_bounds: object = True,
+        memory_order: object = MemoryOrder.ACQ_REL,
+        memory_scope: object = MemoryScope.DEVICE,
+    ) -> object:
+        return _modify(b, fn, indexed(b, array, indices, check_bounds), update, memory_order, memory_scope)
+
+    @operation(f"RawArrayMemory.atomic_{fn}_offset", doc=f"Atomically {_ACTIONS[fn]}. Gives the old values.")
+    def by_offset(
+        b: Builder,
+        memory: object,
+        offset: object,
+        update: object,
+        /,
+        *,
+        mask: object = None,
+        memory_order: object = MemoryOrder.ACQ_REL,
+        memory_scope: object = MemoryScope.DEVICE,
+    ) -> object:
+        return _modify(b, fn, at_offsets(b, memory, offset, mask), update, memory_order, memory_scope)
+
+
+@operation("atomic_cas")
+def atomic_cas(
+    b: Builder,
+    array: object,
+    indices: object,
+    expected: object,
+    desired: object,
+    /,
+    *,
+    check_bounds: object = True,
+    memory_order: object = MemoryOrder.ACQ_REL,
+    memory_scope: object = MemoryScope.DEVICE,
+) -> object:
+    """Atomically puts `desired` into each element that holds `expected`. Gives the old values."""
+    return _swap(b, indexed(b, array, indices, check_bounds), expected, desired, memory_order, memory_scope)
+
+
+@operation("RawArrayMemory.atomic_cas_offset", doc=atomic_cas.__doc__)
+def atomic_cas_offset(
+    b: Builder,
+    memory: object,
+    offset: object,
+    expected: object,
+    desired: object,
+    /,
+    *,
+    mask: object = None,
+    memory_order: object = MemoryOrder.ACQ_REL,
+    memory_scope: object = MemoryScope.DEVICE,
+) -> object:
+    return _swap(b, at_offsets(b, memory, offset, mask), expected, desired, memory_order, memory_scope)
+
+
+def _tile_atomics(fn: str) -> None:
+    @operation(
+        f"TiledView.atomic_store_{fn}", doc=f"Atomically {_ACTIONS[fn]} in the view's tile at `index`."
+    )
+    def in_view(b: Builder, view: object, index: object, update: object, /) -> None:
+        array, shape, _, steps = view_parts(b, view)
+        _check_array(array, fn)
+        position = tile_index(b, array, index)
+        value = fill_view_tile(b, update, shape)
+        elements = Elements(array, (), None, True, True)
+        if position is not None and shape is not None and steps is not None:
+            shape = shape or (1,) * len(steps)
+            starts = [
+                binary(b, "mul", at, step)
+                for at, step in zip(index_values(b, array, position), steps, strict=True)
+            ]
+            lines = [
+                binary(b, "add", iota(b, size), start) for size, start in zip(shape, starts, strict=True)
+            ]
+            elements = along_axes(b, array, lines, shape)
+        _modify(b, fn, elements, value, MemoryOrder.RELAXED, MemoryScope.DEVICE)
+
+    @operation(
+        f"multicast_atomic_store_{fn}", doc=f"On every GPU's copy, atomically {_ACTIONS[fn]} in a tile."
+    )
+    def on_every_gpu(
+        b: Builder,
+        array: object,
+        index: object,
+        update: object,
+        /,
+        *,
+        check_bounds: object = True,
+        memory_order: object = MemoryOrder.RELAXED,
+    ) -> None:
+        _multicast(b, fn, array, index, update, check_bounds, memory_order)
+
+
+def _multicast(
+    b: Builder, fn: str, array: object, index: object, tile: object, check_bounds: object, order: object
+) -> None:
+    target = arguments.array(b, array, multicast=True)
+    _check_array(target, fn, _WIDE if fn in ("add", "store") else _WIDE_INTEGERS)
+    position = tile_index(b, target, index)
+    operand = _update(b, fn, arguments.tile(b, tile, "the tile"), target)
+    if shape := tiles.shape_of(operand):
+        arguments.require_rank(b, target, len(shape), "the tile's shape")
+    arguments.flag(b, check_bounds, "`check_bounds`")
+    read_ordering(b, order, MemoryScope.SYS, (MemoryOrder.RELAXED, MemoryOrder.RELEASE))
+    value = tiles.conform(b, operand, array_type(target).dtype, shape)
+    if shape == () and position is not None:
+        value = tiles.reshape(b, value, (1,) * len(position))
+    b.append(Kind.MULTICAST, (target, value, *index_values(b, target, position)), fn=fn)
+
+
+@operation("multicast_store")
+def multicast_store(
+    b: Builder,
+    array: object,
+    index: object,
+    tile: object,
+    /,
+    *,
+    check_bounds: object = True,
+    memory_order: object = MemoryOrder.RELAXED,
+) -> None:
+    """Writes a tile into every GPU's copy of a multicast array."""
+    _multicast(b, "store", array, index, tile, check_bounds, memory_order)
+
+
+for _fn in _ACTIONS:
+    _element_atomics(_fn)
+    if _fn != "xchg":
+        _tile_atomics(_fn)

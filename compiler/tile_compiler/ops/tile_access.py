@@ -1,0 +1,245 @@
+"""Loads and stores of whole tiles, addressed by tile index."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tile_compiler.dtypes import FLOATS, DType, int32
+from tile_compiler.enums import MemoryOrder, MemoryScope, PaddingMode
+from tile_compiler.ir.core import Kind, Op, Value
+from tile_compiler.ops.arrays import axis_order, tile_shape_in, view_parts
+from tile_compiler.ops.registry import operation
+from tile_compiler.semantics import arguments, extents, promotion, tiles
+from tile_compiler.semantics.arguments import array_type, rank_of
+from tile_compiler.semantics.builder import Builder
+from tile_compiler.semantics.extents import show
+from tile_compiler.semantics.objects import Operand
+from tile_compiler.semantics.promotion import dtype_of_operand, may_be
+from tile_compiler.semantics.rejection import VALUE_ERROR, Rejection, counted
+from tile_compiler.semantics.tiles import conform, shape_of
+from tile_compiler.types import Shape, TileType
+
+Index = tuple[Operand, ...] | None
+_LOAD_ORDERS = (MemoryOrder.WEAK, MemoryOrder.RELAXED, MemoryOrder.ACQUIRE)
+_STORE_ORDERS = (MemoryOrder.WEAK, MemoryOrder.RELAXED, MemoryOrder.RELEASE)
+_UNORDERED = {"memory_order": MemoryOrder.WEAK, "memory_scope": MemoryScope.NONE}
+
+
+def read_latency(b: Builder, latency: object) -> int | None:
+    if latency is None or not isinstance(number := arguments.integer(b, latency, "`latency`"), int):
+        return None
+    if not 1 <= number <= 10:
+        raise Rejection("invalid-argument", f"`latency` runs from 1 to 10, not to {number}", kind=VALUE_ERROR)
+    return number
+
+
+def read_hints(b: Builder, latency: object, allow_tma: object) -> dict[str, Any]:
+    tma = None if allow_tma is None else arguments.flag(b, allow_tma, "`allow_tma`")
+    return {"latency": read_latency(b, latency), "allow_tma": tma}
+
+
+def read_ordering(
+    b: Builder, order: object, scope: object, accepted: tuple[MemoryOrder, ...]
+) -> dict[str, Any]:
+    ordering = arguments.member(b, order, MemoryOrder, "`memory_order`")
+    reach = arguments.member(b, scope, MemoryScope, "`memory_scope`")
+    if ordering is not None and ordering not in accepted:
+        names = ", ".join(option.name for option in accepted)
+        raise Rejection(
+            "invalid-argument", f"this access takes the memory orders {names}, not {ordering.name}"
+        )
+    if reach is MemoryScope.CLUSTER:
+        raise Rejection("invalid-argument", "tile code has no memory scope CLUSTER")
+    if ordering and reach and (ordering is MemoryOrder.WEAK) != (reach is MemoryScope.NONE):
+        needs = "takes no `memory_scope`" if ordering is MemoryOrder.WEAK else "needs a `memory_scope`"
+        raise Rejection("invalid-argument", f"the memory order {ordering.name} {needs}")
+    return {"memory_order": ordering, "memory_scope": reach}
+
+
+def tile_index(b: Builder, array: Value, index: object) -> Index:
+    items = arguments.index(b, index)
+    if items is not None:
+        arguments.require_rank(b, array, len(items), "the index")
+    return items
+
+
+def index_values(b: Builder, array: Value, index: Index) -> list[Value]:
+    return [conform(b, item, array_type(array).index_dtype, ()) for item in index or ()]
+
+
+def check_index_dtypes(b: Builder, op: Op | None, array: Value, index: Index) -> None:
+    """Wide indices are cut to 32 bits, but narrow ones are left as they are, and must then all agree."""
+    if array_type(array).index_dtype is int32:
+        found = {dtype_of_operand(b, item) for item in index or ()}
+        widths = {min(dtype.bitwidth, 32) for dtype in found if isinstance(dtype, DType)}
+        if len(widths) > 1:
+            b.backend_fault(op, "the items of a tile index differ in width", help="convert them to int32")
+
+
+def check_padding(b: Builder, op: Op | None, array: Value, padding: PaddingMode | None) -> None:
+    dtype = array_type(array).dtype
+    if padding not in (None, PaddingMode.UNDETERMINED, PaddingMode.ZERO) and not may_be(dtype, FLOATS):
+        assert padding is not None
+        help = (
+            "load with `PaddingMode.ZERO` and mask with `ct.where`, or use `ct.gather` with a `padding_value`"
+        )
+        b.backend_fault(op, f"{dtype} has no {padding.name} to pad with", array, help=help)
+
+
+def _whole(b: Builder, array: Value, shape: Shape | None) -> Shape | None:
+    """The shape `()` stands for a single element."""
+    rank = rank_of(b, array)
+    return shape if shape != () else None if rank is None else (1,) * rank
+
+
+def _load(b: Builder, array: Value, index: Index, shape: Shape | None, attributes: dict[str, Any]) -> Value:
+    type_ = TileType(array_type(array).dtype, _whole(b, array, shape))
+    attributes.setdefault("steps", type_.shape)
+    loaded = b.emit(Kind.LOAD, type_, array, *index_values(b, array, index), **attributes)
+    check_padding(b, loaded.op, array, attributes["padding"])
+    check_index_dtypes(b, loaded.op, array, index)
+    return tiles.reshape(b, loaded, ()) if shape == () else loaded
+
+
+def _store(b: Builder, array: Value, index: Index, tile: Operand, attributes: dict[str, Any]) -> None:
+    dtype, shape = array_type(array).dtype, _whole(b, array, shape_of(tile))
+    value = conform(b, tile, dtype, shape_of(tile))
+    value = tiles.reshape(b, value, shape) if shape_of(tile) == () else value
+    attributes.setdefault("steps", shape)
+    op = b.append(Kind.STORE, (array, value, *index_values(b, array, index)), **attributes)
+    check_index_dtypes(b, op, array, index)
+    if shape is not None and (rank := rank_of(b, array)) is not None and len(shape) != rank:
+        message = f"a tile of shape {show(shape)} is stored into an array of {counted(rank, 'axis', 'axes')}"
+        fitting = (1,) * (rank - len(shape)) + shape if len(shape) < rank else None
+        b.backend_fault(
+            op, message, tile, help=fitting and f"give it the array's rank: `.reshape({show(fitting)})`"
+        )
+
+
+def storable(b: Builder, tile: object, array: Value, role: str = "the stored value") -> Operand:
+    operand = arguments.tile(b, tile, role)
+    promotion.check_implicit_cast(b, operand, array_type(array).dtype, role, array)
+    return operand
+
+
+@operation("load")
+def load(
+    b: Builder,
+    array: object,
+    /,
+    index: object,
+    shape: object,
+    *,
+    order: object = "C",
+    padding_mode: object = PaddingMode.UNDETERMINED,
+    check_bounds: object = True,
+    latency: object = None,
+    allow_tma: object = None,
+    memory_order: object = MemoryOrder.WEAK,
+    memory_scope: object = MemoryScope.NONE,
+) -> Value:
+    """The tile at `index`, when the array is cut into tiles of `shape`. The index counts tiles, not elements.
+    `order` permutes the array's axes first. Elements past the edge hold anything unless `padding_mode` says."""
+    source = arguments.array(b, array)
+    position = arguments.index(b, index)
+    if position is not None and type(shape) is tuple and shape and len(shape) != len(position):
+        # One of the two is wrong, so neither may teach the array's rank.
+        message = f"the index has {counted(len(position), 'item')}, but the shape has {len(shape)}"
+        raise Rejection("rank-mismatch", message, source)
+    if position is not None:
+        arguments.require_rank(b, source, len(position), "the index")
+    dims = tile_shape_in(b, source, shape)
+    attributes = {
+        "order": axis_order(b, order, source),
+        "padding": arguments.member(b, padding_mode, PaddingMode, "`padding_mode`"),
+        "check_bounds": arguments.flag(b, check_bounds, "`check_bounds`"),
+        **read_ordering(b, memory_order, memory_scope, _LOAD_ORDERS),
+        **read_hints(b, latency, allow_tma),
+    }
+    return _load(b, source, position, dims, attributes)
+
+
+@operation("store")
+def store(
+    b: Builder,
+    array: object,
+    /,
+    index: object,
+    tile: object,
+    *,
+    order: object = "C",
+    check_bounds: object = True,
+    latency: object = None,
+    allow_tma: object = None,
+    memory_order: object = MemoryOrder.WEAK,
+    memory_scope: object = MemoryScope.NONE,
+) -> None:
+    """Writes a tile of the array's rank at `index`, which counts tiles of its shape. Elements past the edge are
+    dropped. The tile's dtype must promote to the array's."""
+    target = arguments.array(b, array)
+    position = tile_index(b, target, index)
+    value = storable(b, tile, target)
+    attributes = {
+        "order": axis_order(b, order, target),
+        "check_bounds": arguments.flag(b, check_bounds, "`check_bounds`"),
+        **read_ordering(b, memory_order, memory_scope, _STORE_ORDERS),
+        **read_hints(b, latency, allow_tma),
+    }
+    _store(b, target, position, value, attributes)
+
+
+def _view_attributes(
+    b: Builder, array: Value, steps: Shape | None, check_bounds: object, latency: object, allow_tma: object
+) -> dict[str, Any]:
+    checked = arguments.flag(b, check_bounds, "`check_bounds`")
+    order = axis_order(b, "C", array)
+    return {
+        "order": order,
+        "steps": steps,
+        "check_bounds": checked,
+        **_UNORDERED,
+        **read_hints(b, latency, allow_tma),
+    }
+
+
+@operation("TiledView.load")
+def view_load(
+    b: Builder,
+    view: object,
+    index: object,
+    *,
+    check_bounds: object = True,
+    latency: object = None,
+    allow_tma: object = None,
+) -> Value:
+    """The view's tile at `index`."""
+    array, shape, padding, steps = view_parts(b, view)
+    position = tile_index(b, array, index)
+    attributes = _view_attributes(b, array, steps, check_bounds, latency, allow_tma)
+    return _load(b, array, position, shape, {**attributes, "padding": padding})
+
+
+def fill_view_tile(b: Builder, tile: object, shape: Shape | None) -> Operand:
+    operand = arguments.tile(b, tile, "the tile")
+    if not extents.stretches_to(b, shape_of(operand), shape):
+        message = f"shape {show(shape_of(operand))} does not broadcast to the view's tile shape {show(shape)}"
+        raise Rejection("shape-mismatch", message, operand)
+    return operand if shape == () else tiles.stretch(b, operand, shape)
+
+
+@operation("TiledView.store")
+def view_store(
+    b: Builder,
+    view: object,
+    index: object,
+    tile: object,
+    *,
+    check_bounds: object = True,
+    latency: object = None,
+    allow_tma: object = None,
+) -> None:
+    """Writes the view's tile at `index`. The value is broadcast to the view's tile shape."""
+    array, shape, _, steps = view_parts(b, view)
+    position = tile_index(b, array, index)
+    value = storable(b, fill_view_tile(b, tile, shape), array)
+    _store(b, array, position, value, _view_attributes(b, array, steps, check_bounds, latency, allow_tma))

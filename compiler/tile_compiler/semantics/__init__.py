@@ -1,0 +1,1 @@
+"""What every type rule builds on: kernel values, facts, promotion, extents and the IR builder."""

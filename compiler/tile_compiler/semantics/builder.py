@@ -1,0 +1,84 @@
+"""Appends operations to the IR, and carries the context that type rules need."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from tile_compiler.compilation import Compilation, Options
+from tile_compiler.diagnostics import Label
+from tile_compiler.dtypes import NUMERIC, SymbolicDType
+from tile_compiler.ir.core import EFFECTS, Kind, Op, Value
+from tile_compiler.semantics.facts import Facts
+from tile_compiler.semantics.rejection import FEATURE_ERROR, SYNTAX_ERROR, Rejection
+from tile_compiler.signatures import Annotation
+from tile_compiler.types import TileType, Type
+
+UNKNOWN_DTYPE = SymbolicDType("?", NUMERIC)
+UNKNOWN_TILE = TileType(UNKNOWN_DTYPE, None)
+
+_NOT_IN_COMBINERS = {
+    **dict.fromkeys(EFFECTS | {Kind.LOAD, Kind.GATHER}, "access memory, print or assert"),
+    **dict.fromkeys((Kind.REDUCE, Kind.SCAN), "hold another reduction or scan"),
+}
+
+
+class Builder:
+    def __init__(self, result: Compilation, options: Options, call: Callable[..., object]) -> None:
+        self.result = result
+        self.options = options
+        self.call = call  # Calls a kernel value, for operations that take a function.
+        self.region = result.kernel.body
+        self.location = result.kernel.location
+        self.facts = Facts()
+        self.combining = False  # Inside the function of a custom reduction or scan.
+        self.effects = 0
+        self.annotations: dict[Value, Annotation] = {}  # Of arrays with static sizes or strides.
+        self.backend_faults: list[tuple[Op, Rejection, tuple[str, ...]]] = []
+
+    def append(self, kind: Kind, operands: tuple[Value, ...] = (), **attributes: Any) -> Op:
+        if self.combining and kind in _NOT_IN_COMBINERS:
+            raise self.not_in_combiner(_NOT_IN_COMBINERS[kind])
+        if kind in EFFECTS:
+            self.effects += 1
+        op = Op(kind, operands, attributes, self.location)
+        self.region.ops.append(op)
+        return op
+
+    def emit(self, kind: Kind, type_: Type, *operands: Value, **attributes: Any) -> Value:
+        if self.combining or kind in EFFECTS:
+            op = self.append(kind, operands, **attributes)
+        else:
+            op = Op(kind, operands, attributes, self.location)
+            self.region.ops.append(op)
+        value = Value(type_, op)
+        op.results = (value,)
+        return value
+
+    def not_in_combiner(self, action: str) -> Rejection:
+        message = f"the function of a reduction or scan cannot {action}"
+        return Rejection("unsupported-syntax", message, kind=SYNTAX_ERROR)
+
+    def opaque(self, type_: Type = UNKNOWN_TILE, *operands: Value) -> Value:
+        value = self.emit(Kind.OPAQUE, type_, *operands, effects=False)
+        value.maybe_constant = isinstance(type_, TileType) and not type_.shape
+        return value
+
+    def lose(self, what: str) -> None:
+        self.result.unknowns.append(Label(self.location, what))
+
+    def backend_fault(self, op: Op | None, message: str, *subjects: object, help: str | None = None) -> None:
+        """An error only if the operation survives dead-code elimination."""
+        if op is not None and not self.facts.doomed:
+            rejection = Rejection("backend-rejects", message, *subjects, help=help)
+            self.backend_faults.append((op, rejection, self.facts.assumptions()))
+
+    def require_version(self, version: tuple[int, int], feature: str) -> None:
+        if self.options.cutile_version < version:
+            raise version_rejection(self.options, version, feature)
+
+
+def version_rejection(options: Options, version: tuple[int, int], feature: str) -> Rejection:
+    needed, configured = (".".join(map(str, number)) for number in (version, options.cutile_version))
+    message = f"{feature} needs cuda-tile {needed} or newer, and `cutile-version` is {configured}"
+    return Rejection("unsupported-feature", message, kind=FEATURE_ERROR, cause=feature)

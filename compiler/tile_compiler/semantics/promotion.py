@@ -1,0 +1,189 @@
+"""Which dtype two operands meet in. A symbolic dtype fails only if every dtype that it may be fails."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from tile_compiler.dtypes import AnyDType, DType, bool_, dtype_of, float32, int32, symbolic_dtype
+from tile_compiler.ir.core import Value
+from tile_compiler.semantics.builder import UNKNOWN_DTYPE, Builder
+from tile_compiler.semantics.objects import Operand
+from tile_compiler.semantics.rejection import VALUE_ERROR, Rejection
+from tile_compiler.symbols import Kind, Sym
+from tile_compiler.values import Typed
+
+
+def one_of(options: frozenset[DType] | set[DType]) -> AnyDType:
+    if len(options) > 4:
+        return symbolic_dtype("?", frozenset(options))
+    ordered = sorted(options, key=lambda dtype: (_category(dtype), dtype.bitwidth, dtype.name))
+    return symbolic_dtype("|".join(dtype.name for dtype in ordered), frozenset(options))
+
+
+def _category(dtype: DType) -> int:
+    return 0 if dtype.is_bool else 1 if dtype.is_integer else 2
+
+
+BOOL_OR_INT = one_of({bool_, int32})
+INT_OR_FLOAT = one_of({int32, float32})
+ANY_SCALAR = one_of({bool_, int32, float32})
+
+
+def dtype_and_looseness(b: Builder, operand: Operand) -> tuple[AnyDType, bool | None]:
+    """An operand's dtype, and whether it gives that up to a typed partner (None: it may)."""
+    if isinstance(operand, Value):
+        return operand.type.dtype, None if operand.maybe_constant else False  # type: ignore[union-attr]
+    if isinstance(operand, Typed):
+        return operand.dtype, False
+    if not isinstance(operand, Sym):
+        return literal_dtype(operand), True
+    if operand in b.facts.extents:
+        return int32, True
+    named = operand.atom is not None and operand.atom.op in ("name", "select")
+    if operand.kind <= Kind.INT:
+        # Flags are passed for `Constant[int]`, and 0 or 1 for `Constant[bool]`, all the time.
+        return BOOL_OR_INT if named else bool_ if operand.kind is Kind.BOOL else int32, True
+    if operand.kind is Kind.ANY:
+        return (ANY_SCALAR, True) if named else (UNKNOWN_DTYPE, None)  # A global may be a NumPy scalar.
+    return float32 if operand.kind is Kind.FLOAT else INT_OR_FLOAT, True
+
+
+def dtype_of_operand(b: Builder, operand: Operand) -> AnyDType:
+    return dtype_and_looseness(b, operand)[0]
+
+
+def literal_dtype(value: bool | int | float) -> DType:
+    dtype = dtype_of(value)
+    if dtype is None:
+        shown = value if abs(value) < 10**30 else "this integer"
+        raise Rejection("constant-range", f"{shown} does not fit in 64 bits", kind=VALUE_ERROR)
+    return dtype
+
+
+def promote_known(left: DType, right: DType) -> DType | None:
+    if left is right:
+        return left
+    if left.is_restricted or right.is_restricted or left.pointee or right.pointee:
+        return None
+    if _category(left) != _category(right):
+        return max(left, right, key=_category)
+    if left.is_signed != right.is_signed or left.bitwidth == right.bitwidth:
+        return None
+    return left if left.bitwidth > right.bitwidth else right
+
+
+def _meet(left: DType, left_loose: bool, right: DType, right_loose: bool) -> DType | None:
+    if left_loose == right_loose or left.pointee or right.pointee:
+        return promote_known(left, right)
+    loose, typed = (left, right) if left_loose else (right, left)
+    return loose if _category(loose) > _category(typed) else typed
+
+
+@lru_cache(maxsize=2048)
+def _promote(
+    left: AnyDType, left_loose: bool | None, right: AnyDType, right_loose: bool | None
+) -> AnyDType | None:
+    outcomes = [
+        (one, other, result)
+        for one_loose in ((True, False) if left_loose is None else (left_loose,))
+        for other_loose in ((True, False) if right_loose is None else (right_loose,))
+        for one in left.options
+        for other in right.options
+        if (result := _meet(one, one_loose, other, other_loose))
+    ]
+    results = frozenset(result for _, _, result in outcomes)
+    if len(results) <= 1:
+        return next(iter(results), None)
+    for side, dtype in enumerate((left, right)):
+        if all(outcome[side] is outcome[2] for outcome in outcomes):
+            return dtype
+    return derived_dtype(results, left, right)
+
+
+def derived_dtype(options: frozenset[DType], *sources: AnyDType) -> AnyDType:
+    """One of `options`, named after the dtypes that decide which."""
+    names = {
+        name for dtype in sources for name in dtype.name.removeprefix("promote(").rstrip(")").split(", ")
+    }
+    names = {name for name in names if "|" not in name}
+    if len(options) <= 3 or "?" in names or not any(".dtype" in name for name in names):
+        return one_of(options)
+    return symbolic_dtype(f"promote({', '.join(sorted(names))})", options)
+
+
+def promote(b: Builder, x: Operand, y: Operand, *, to_float: bool = False) -> AnyDType:
+    left, left_loose = dtype_and_looseness(b, x)
+    right, right_loose = dtype_and_looseness(b, y)
+    result = left if left == right else _promote(left, left_loose, right, right_loose)
+    if result is None:
+        message = f"{left} and {right} have no common dtype"
+        raise Rejection("dtype-mismatch", message, x, y, help="convert one of them with `.astype(...)`")
+    if to_float:
+        return floating(result)
+    if left_loose != right_loose:
+        check_fits(x if left_loose else y, result)
+    return result
+
+
+@lru_cache(maxsize=256)
+def floating(dtype: AnyDType) -> AnyDType:
+    """Integers and booleans become float32."""
+    options = frozenset(option if option.is_float else float32 for option in dtype.options)
+    return dtype if options == dtype.options else derived_dtype(options, dtype)
+
+
+@lru_cache(maxsize=256)
+def counting(dtype: AnyDType) -> AnyDType:
+    """Booleans become int32."""
+    if bool_ not in dtype.options or len(dtype.options) > 4 and int32 in dtype.options:
+        return dtype  # A dtype that may be nearly anything keeps its name, which says more.
+    return one_of(dtype.options - {bool_} | {int32})
+
+
+def check_fits(operand: Operand, dtype: AnyDType) -> None:
+    if type(operand) is int and isinstance(dtype, DType) and dtype.is_integer:
+        low, high = dtype.bounds
+        if not low <= operand <= high:
+            message = f"{operand} does not fit in {dtype}, which holds {low} to {high}"
+            raise Rejection("constant-range", message, kind=VALUE_ERROR)
+
+
+@lru_cache(maxsize=1024)
+def _casts(source: AnyDType, loose: bool | None, target: AnyDType) -> bool:
+    for one in source.options:
+        for other in target.options:
+            if loose is not True and promote_known(one, other) is other:
+                return True
+            if loose is not False and (
+                _category(one) <= _category(other) or other.is_bool and one.is_integer
+            ):
+                return not other.pointee
+    return False
+
+
+def check_implicit_cast(b: Builder, operand: Operand, target: AnyDType, role: str, *others: object) -> None:
+    source, loose = dtype_and_looseness(b, operand)
+    if source == target:
+        return
+    if not _casts(source, loose, target) or (
+        target is bool_ and type(operand) is int and operand not in (0, 1)
+    ):
+        shown = operand if isinstance(operand, int | float) else source
+        message = f"{role} is {shown}, which does not convert to {target} implicitly"
+        raise Rejection("implicit-cast", message, operand, *others)
+    check_fits(operand, target)
+
+
+def may_be(dtype: AnyDType, allowed: frozenset[DType]) -> bool:
+    return not allowed.isdisjoint(dtype.options)
+
+
+def may_equal(left: AnyDType, right: AnyDType) -> bool:
+    return not left.options.isdisjoint(right.options)
+
+
+@lru_cache(maxsize=256)
+def narrowed(dtype: AnyDType, allowed: frozenset[DType]) -> AnyDType:
+    """The dtype of a result that exists only where the dtype is among `allowed`."""
+    options = dtype.options & allowed
+    return one_of(options) if options and "|" in dtype.name else dtype

@@ -1,0 +1,62 @@
+"""How a type rule says no. The evaluator turns a rejection into a finding, and goes on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from tile_compiler.diagnostics import Fix, Label
+from tile_compiler.locations import Location
+
+SYNTAX_ERROR = "TileSyntaxError"
+TYPE_ERROR = "TileTypeError"
+VALUE_ERROR = "TileValueError"
+CALL_ERROR = "TileError"  # NVIDIA's class for an unsupported call has no public name of its own.
+INTERNAL_ERROR = "TileInternalError"
+FEATURE_ERROR = "TileUnsupportedFeatureError"
+STATIC_EVAL_ERROR = "TileStaticEvalError"
+STATIC_ASSERT_ERROR = "TileStaticAssertionError"
+RECURSION_ERROR = "TileRecursionError"
+BACKEND_ERROR = "TileCompilerExecutionError"
+
+
+class Rejection(Exception):
+    def __init__(
+        self,
+        rule: str,
+        message: str,
+        *subjects: object,
+        kind: str | None = TYPE_ERROR,
+        help: str | None = None,
+        fix: Fix | None = None,
+        labels: tuple[Label, ...] = (),
+        location: Location | None = None,
+        cause: object = None,
+    ) -> None:
+        self.rule = rule
+        self.message = message
+        self.subjects = subjects  # The values at fault. Their expressions get labels.
+        self.kind = kind
+        self.help = help
+        self.fix = fix
+        self.labels = labels
+        self.location = location  # Only where the blame is not on the operation in hand.
+        self.cause = cause  # Rejections with equal causes are one fault, seen from several places.
+
+
+class Abandoned(Exception):
+    """Unwinds the whole evaluation: going on would take too long."""
+
+    def __init__(self, rejection: Rejection) -> None:
+        self.rejection = rejection
+
+
+def nearest(word: str, candidates: Iterable[str]) -> str | None:
+    from difflib import get_close_matches
+
+    names = sorted(name for name in candidates if name != word and not name.startswith("__"))
+    recased = [name for name in names if name.lower() == word.lower()]
+    return next(iter(recased or get_close_matches(word, names, 1, 0.7)), None)
+
+
+def counted(count: int, singular: str, plural: str | None = None) -> str:
+    return f"{count} {singular if count == 1 else plural or singular + 's'}"
