@@ -1,4 +1,4 @@
-"""A Jupyter notebook as one Python text: its code cells in order, line for line, with IPython's syntax gone."""
+"""A Jupyter notebook as one Python text: its code cells, line for line, with IPython's syntax gone."""
 
 from __future__ import annotations
 

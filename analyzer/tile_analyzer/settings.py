@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
@@ -12,6 +13,8 @@ from tile_compiler.compilation import LATEST_VERSION, Options
 from tile_compiler.diagnostics import Severity
 
 SEVERITIES = ("error", "warning", "info")
+# These say that a check did not take place, so `select` does not turn them off.
+FAILURES = frozenset(["python-syntax", "too-large", "internal-error"])
 _OLDEST_ARCH = 80
 
 
@@ -38,7 +41,7 @@ class Settings(NamedTuple):
         return Options(self.arch, self.cutile_version)
 
     def is_enabled(self, rule: str, path: str) -> bool:
-        if rule in self.ignore or (self.select is not None and rule not in self.select):
+        if rule in self.ignore or (self.select is not None and rule not in self.select | FAILURES):
             return False
         return not any(
             rule in rules and self._matches((pattern,), path) for pattern, rules in self.per_file_ignores
@@ -71,14 +74,23 @@ def find_settings(folder: Path) -> Settings:
     """
     root = None
     for parent in (folder, *folder.parents):
-        path = parent / "pyproject.toml"
-        if path.is_file():
-            if (table := _read_table(path)) is not None:
-                return _from_table(table, path)
+        if (settings := own_settings(parent)) is not None:
+            return settings
+        if is_project(parent):
             root = root or parent
-        if (parent / ".git").exists():
-            return Settings(root or parent)
+            if os.path.exists(parent / ".git"):
+                break
     return Settings(root or folder)
+
+
+def is_project(folder: Path) -> bool:
+    return any(os.path.exists(folder / name) for name in ("pyproject.toml", "setup.py", ".git"))
+
+
+def own_settings(folder: Path) -> Settings | None:
+    path = folder / "pyproject.toml"
+    table = _read_table(path) if os.path.isfile(path) else None
+    return None if table is None else _from_table(table, path)
 
 
 def load_settings(path: Path) -> Settings:

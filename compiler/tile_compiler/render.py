@@ -83,7 +83,7 @@ class Renderer:
         margin = " " * len(str(max(self.line_number(span) + span.end_line - span.line for span in spans)))
         first, *more = map(harmless, headline(diagnostic).split("\n"))
         rows = [self._tag(diagnostic) + self.paint(f": {first}", "bold")]
-        rows += [self.paint(f"{margin}   {line}", "bold") for line in more]
+        rows += [self.paint(f"{margin} | {line}", "bold") for line in more]
         for path in dict.fromkeys(mark.span.path for mark in marks):
             in_file = [mark for mark in marks if mark.span.path == path]
             rows += self._excerpt(in_file, margin, "-->" if path == span.path else ":::", diagnostic.stack[0])
@@ -92,7 +92,7 @@ class Renderer:
             title = self.paint(title, "help" if title in ("help", "fix") else "bold")
             first, *more = map(harmless, text.split("\n"))
             rows.append(f"{margin} {self.paint('=', 'margin')} {title}: {first}")
-            rows += [f"{margin}     {line}" for line in more]
+            rows += [f"{margin} | {line}" for line in more]
         return "\n".join(rows)
 
     def _tag(self, diagnostic: Diagnostic) -> str:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
 
-from tile_analyzer.settings import Settings, unknown
+from tile_analyzer.settings import FAILURES, Settings, unknown
 from tile_compiler.comments.suppressions import Suppression, comments, find_suppressions
 from tile_compiler.diagnostics import Diagnostic, TextEdit, TextFix
 from tile_compiler.locations import Frame, Span
@@ -46,7 +46,7 @@ def apply_policy(
     text = text_of(path)
     kept = [found for found in (*diagnostics, *_stray_comments(path, text)) if is_wanted(found)]
     # What could not be read or finished may well need its suppressions.
-    if not any(found.rule in ("python-syntax", "too-large", "internal-error") for found in diagnostics):
+    if not any(found.rule in FAILURES for found in diagnostics):
         for suppression in find_suppressions(path, text):
             kept += filter(is_wanted, _unused(suppression, used, settings))
     severities = dict(settings.severity)
