@@ -1,0 +1,44 @@
+"""The CPU behind the interface that every device has."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from tile_compiler.ir.core import Kernel
+from tile_runtime.cpu.interpreter import Interpreter
+from tile_runtime.device import Buffer, Hints, Launchable, RunOptions
+
+
+class _HostBuffer:
+    def __init__(self, data: bytes) -> None:
+        self._bytes = np.frombuffer(data, np.uint8).copy()
+        self.pointer: int = self._bytes.ctypes.data
+
+    def read(self) -> bytes:
+        return self._bytes.tobytes()
+
+
+class CpuDevice:
+    kind = "cpu"
+    description = "CPU (NumPy)"
+    arch: int | None = None
+
+    def __init__(self, options: RunOptions) -> None:
+        self.options = options
+
+    def load(self, kernel: Kernel, hints: Hints) -> Launchable:
+        return Interpreter(kernel, self.options)
+
+    def upload(self, data: bytes) -> Buffer:
+        return _HostBuffer(data)
+
+    def time(self, stream: int, work: Callable[[], None]) -> float:
+        start = time.perf_counter()
+        work()
+        return time.perf_counter() - start
+
+    def finish(self) -> None:
+        """A launch returns only when its kernel is done, so nothing is ever pending."""

@@ -1,0 +1,144 @@
+"""Arrays over the caller's memory, and the elements that an access touches.
+
+All memory is reached through `Buffer.elements`, a NumPy view that ends where the argument ends. So no index,
+however wrong, can touch anything else.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import NamedTuple
+
+import numpy as np
+
+from tile_compiler.ir.core import Kind, Op
+from tile_runtime.cpu.formats import Tile, storage
+from tile_runtime.cpu.groups import Group, Lane, fault, shape_of
+from tile_runtime.device import ArrayArgument, KernelFault
+
+
+class Buffer:
+    """The memory of one array argument, from its first element to its last."""
+
+    def __init__(self, name: str, argument: ArrayArgument) -> None:
+        self.name = name
+        self.pointer = argument.pointer
+        count = math.prod(argument.sizes) if argument.pointer else 0
+        last = sum((size - 1) * stride for size, stride in zip(argument.sizes, argument.strides, strict=True))
+        self.has_gaps = last + 1 > count  # What lies between the elements is someone else's.
+        held = storage(argument.dtype)
+        self.elements = np.empty(0, held)
+        if count:
+            interface = {"data": (self.pointer, False), "shape": (last + 1,), "typestr": f"u{held.itemsize}"}
+            self.elements = np.asarray(SimpleNamespace(__array_interface__=interface)).view(held)
+
+
+class Array(NamedTuple):
+    """Blocks that run together may see different slices, but of one buffer and with the same strides."""
+
+    buffer: Buffer
+    base: Tile  # int64[rows]: the offset of the first element in the buffer.
+    sizes: Tile  # int64[rows, rank]
+    strides: tuple[int, ...]
+    valid: bool  # Every element is known to lie in the buffer.
+
+    @staticmethod
+    def over(name: str, argument: ArrayArgument) -> Array:
+        buffer = Buffer(name, argument)
+        sizes = np.array([argument.sizes], np.int64)
+        return Array(buffer, np.zeros(1, np.int64), sizes, argument.strides, len(buffer.elements) > 0)
+
+
+class Access(NamedTuple):
+    array: Array
+    coordinates: list[Tile]  # For each array axis; for a raw access, the one offset.
+    offsets: Tile  # In the buffer.
+    wanted: Tile  # The mask holds and, if bounds are checked, the element is inside the array.
+    inside: Tile  # Inside the array; for a raw access, inside the buffer.
+    reachable: Tile  # Wanted, and inside the buffer.
+
+
+_EVERYWHERE = np.ones(1, np.bool_)
+
+
+def locate(op: Op, operands: Sequence[Tile | Array]) -> Access:
+    """Where each element of a load, store, gather, scatter or atomic operation lies."""
+    array, *tiles = operands
+    assert isinstance(array, Array)
+    tile_access = op.kind in (Kind.LOAD, Kind.STORE)
+    rank = len(access_shape(op))
+    column = (-1,) + (1,) * rank
+    indices = [np.asarray(index, np.int64) for index in tiles[first_index(op) - 1 :]]
+    coordinates = _tile_coordinates(op, indices) if tile_access else indices
+    inside = mask = _EVERYWHERE.reshape(column)
+    offsets = array.base.reshape(column)
+    raw = op.attributes.get("raw", False)
+    for axis, coordinate in enumerate(coordinates):
+        stride = 1 if raw else array.strides[axis]
+        offsets = offsets + (coordinate if stride == 1 else coordinate * stride)
+        if not raw:
+            inside = _both(inside, (coordinate >= 0) & (coordinate < array.sizes[:, axis].reshape(column)))
+    checked = op.attributes["check_bounds"] and not raw
+    if not tile_access:
+        mask = np.asarray(tiles[0])
+    wanted = _both(inside, mask) if checked else mask
+    if array.valid and not raw and (checked or inside.all()):
+        return Access(array, coordinates, offsets, wanted, inside, wanted)
+    in_buffer = offsets.view(np.uint64) < len(array.buffer.elements)
+    return Access(array, coordinates, offsets, wanted, inside & in_buffer, wanted & in_buffer)
+
+
+def access_shape(op: Op) -> tuple[int, ...]:
+    return shape_of(op.results[0] if op.kind is Kind.LOAD else op.operands[1])
+
+
+def first_index(op: Op) -> int:
+    """The place of the first index among the operands."""
+    return {Kind.LOAD: 1, Kind.STORE: 2, Kind.ATOMIC_CAS: 4}.get(op.kind, 3)
+
+
+def _both(known: Tile, further: Tile) -> Tile:
+    return known if further.all() else known & further
+
+
+def _tile_coordinates(op: Op, indices: list[Tile]) -> list[Tile]:
+    shape, order = access_shape(op), op.attributes["order"]
+    coordinates = list(indices)
+    for axis, (index, step) in enumerate(zip(indices, op.attributes["steps"], strict=True)):
+        lanes = np.arange(shape[axis]).reshape([-1 if other == axis else 1 for other in range(len(shape))])
+        coordinates[order[axis]] = (index * step).reshape((-1,) + (1,) * len(shape)) + lanes
+    return coordinates
+
+
+_VERBS = {Kind.LOAD: "load", Kind.STORE: "store", Kind.GATHER: "gather", Kind.SCATTER: "scatter"}
+
+
+def describe_access(op: Op) -> str:
+    return _VERBS.get(op.kind, "atomic operation")
+
+
+def element_text(access: Access, lane: Lane) -> str:
+    return str(tuple(int(lane.of(coordinate)) for coordinate in access.coordinates))
+
+
+def out_of_bounds(group: Group, op: Op, access: Access, lane: Lane, whole: bool = False) -> KernelFault:
+    name, verb = access.array.buffer.name, describe_access(op)
+    if op.attributes.get("raw"):
+        offset, count = int(lane.of(access.coordinates[0])), len(access.array.buffer.elements)
+        message = f"offset {offset} lies outside the {count} elements of memory that `{name}` spans"
+        return fault(group, op, lane, "out-of-bounds", message, {"offset": offset})
+    sizes = access.array.sizes
+    index, shape = element_text(access, lane), str(tuple(sizes[min(lane.row, len(sizes) - 1)].tolist()))
+    if whole:
+        message = (
+            f"the tile of this {verb} starts at element {index}, wholly outside `{name}` of shape {shape}"
+        )
+    elif op.attributes["check_bounds"]:
+        message = (
+            f"this {verb} goes through a view that reaches outside `{name}`, at the view's element {index}"
+        )
+    else:
+        message = f"this {verb} has no bounds check, and element {index} is outside `{name}` of shape {shape}"
+    return fault(group, op, lane, "out-of-bounds", message, {"index": index, "shape": shape})

@@ -1,0 +1,67 @@
+"""Indices that the language requires to be in range, and promises that it takes on trust."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tile_compiler.ir.core import Kind, Op
+from tile_runtime.cpu.arrays import bad_slices
+from tile_runtime.cpu.formats import Tile
+from tile_runtime.cpu.groups import Group, fault, first_lane, shape_of
+from tile_runtime.cpu.memory import Access, Array, out_of_bounds
+
+
+def check_access(group: Group, op: Op, access: Access) -> None:
+    if access.inside.all():
+        return
+    if op.kind in (Kind.LOAD, Kind.STORE):
+        missed = ~access.inside.any(axis=tuple(range(1, access.inside.ndim)), keepdims=True)
+        if missed.any():
+            raise out_of_bounds(group, op, access, first_lane(group, missed), whole=True)
+    outside = access.wanted & ~access.inside
+    if outside.any():
+        raise out_of_bounds(group, op, access, first_lane(group, outside))
+
+
+def _check_slice(group: Group, op: Op, array: Array, start: Tile, stop: Tile) -> None:
+    axis = op.attributes["axis"]
+    bad = bad_slices(array, axis, start.astype(np.int64), stop.astype(np.int64))
+    if bad.any():
+        lane = first_lane(group, bad)
+        first, last, size = (int(lane.of(scalar)) for scalar in (start, stop, array.sizes[:, axis]))
+        message = (
+            f"the slice {first}:{last} does not lie in axis {axis} of `{array.buffer.name}`, of size {size}"
+        )
+        raise fault(group, op, lane, "out-of-bounds", message, {"start": first, "stop": last, "size": size})
+
+
+def _check_sub_tile(group: Group, op: Op, *operands: Tile) -> None:
+    whole = shape_of(op.operands[0])
+    part = shape_of(op.results[0] if op.kind is Kind.EXTRACT else op.operands[1])
+    for axis, index in enumerate(operands[len(operands) - len(whole) :]):
+        count = whole[axis] // part[axis]
+        outside = index.astype(np.uint64) >= count
+        if outside.any():
+            lane = first_lane(group, outside)
+            number = int(lane.of(index))
+            message = f"index {number} is outside the {count} sub-tiles along axis {axis}"
+            raise fault(group, op, lane, "out-of-bounds", message, {"index": number})
+
+
+def _check_assumption(group: Group, op: Op, x: Tile) -> None:
+    divisor = op.attributes["divisor"]
+    false = x.astype(object) % divisor != 0
+    if false.any():
+        lane = first_lane(group, false)
+        message = f"{lane.of(x)} is assumed to be divisible by {divisor}, and is not"
+        raise fault(group, op, lane, "false-assumption", message)
+
+
+CHECKS: dict[Kind, Callable[..., None]] = {
+    Kind.ARRAY_SLICE: _check_slice,
+    Kind.EXTRACT: _check_sub_tile,
+    Kind.INSERT: _check_sub_tile,
+    Kind.ASSUME: _check_assumption,
+}

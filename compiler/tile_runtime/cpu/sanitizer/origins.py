@@ -1,0 +1,147 @@
+"""Marks, and what they say about where an element went wrong.
+
+A suspect element is harmless while it is only computed with: correct kernels divide by zero and make NaNs in
+elements that they then mask. So it gets a mark, which follows it, and only a use that matters is reported.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections import OrderedDict
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from tile_compiler.diagnostics import Label
+from tile_compiler.dtypes import Number
+from tile_compiler.ir.core import Kind, Op
+from tile_runtime.cpu.formats import Tile
+from tile_runtime.cpu.groups import Group, Lane, dtype_of, fault, first_lane
+from tile_runtime.cpu.memory import describe_access
+from tile_runtime.device import KernelFault
+
+
+class Trouble(IntEnum):
+    """Where two meet in one element the greater stays."""
+
+    OVERFLOW = 1
+    NAN = 2
+    DIVISION = 3
+    UNDEFINED = 4
+
+
+# A mark's bits, from the top: trouble; event, counting down so that the earliest wins; element of the event.
+_TROUBLE_SHIFT, _EVENT_SHIFT = 60, 28
+_LAST_EVENT = (1 << _TROUBLE_SHIFT - _EVENT_SHIFT) - 1
+_DETAIL_BYTES = 1 << 27
+
+
+def least_mark(trouble: Trouble) -> int:
+    return trouble << _TROUBLE_SHIFT
+
+
+def having(marks: Tile, trouble: Trouble) -> Tile:
+    return np.asarray(marks >> _TROUBLE_SHIFT == trouble)
+
+
+class _Details(NamedTuple):
+    group: Group
+    shape: tuple[int, ...]
+    operands: Sequence[Tile]
+
+    @property
+    def size(self) -> int:
+        return 1024 + sum(tile.nbytes for tile in (self.group.blocks, *self.operands))
+
+
+class Origins:
+    def __init__(self, reported: frozenset[Trouble]) -> None:
+        self.reported = reported
+        self.ops: list[Op] = []  # By event.
+        self.details: OrderedDict[int, _Details] = OrderedDict()  # Of the latest events only.
+        self.detail_bytes = 0
+
+    def mark(
+        self, group: Group, op: Op, trouble: Trouble, where: Tile, operands: Sequence[Tile] = ()
+    ) -> Tile:
+        event = len(self.ops)
+        self.ops.append(op)
+        mark = least_mark(trouble) | _LAST_EVENT - event << _EVENT_SHIFT
+        if trouble is Trouble.UNDEFINED:  # It is reported where it is used, so its own place is not needed.
+            return where * np.int64(mark)
+        self.details[event] = details = _Details(Group(group.launch, group.blocks, {}), where.shape, operands)
+        self.detail_bytes += details.size
+        while self.detail_bytes > _DETAIL_BYTES and len(self.details) > 1:
+            self.detail_bytes -= self.details.popitem(last=False)[1].size
+        elements = np.arange(where.size).reshape(where.shape) % (1 << _EVENT_SHIFT)
+        return np.where(where, mark | elements, 0)
+
+    def check(self, group: Group, use: Op, marks: Tile, troubles: frozenset[Trouble], role: str) -> None:
+        """Raises if any mark is of these troubles. `role` completes "the element ..."."""
+        if not marks.any():
+            return
+        for trouble in sorted(troubles & self.reported, reverse=True):
+            found = having(marks, trouble)
+            if not found.any():
+                continue
+            if trouble is not Trouble.UNDEFINED:
+                found &= marks >> _EVENT_SHIFT == marks[found].max() >> _EVENT_SHIFT
+            lane = first_lane(group, found)
+            raise self._fault(group, use, lane, trouble, int(lane.of(marks)), role)
+
+    def _fault(
+        self, group: Group, use: Op, lane: Lane, trouble: Trouble, mark: int, role: str
+    ) -> KernelFault:
+        event = _LAST_EVENT - (mark >> _EVENT_SHIFT & _LAST_EVENT)
+        op = self.ops[event]
+        if trouble is Trouble.UNDEFINED:
+            source, note = _undefined_source(op)
+            message = f"an element that depends on {source} {role}"
+            return fault(group, use, lane, "undefined-value", message, related=(Label(op.location, note),))
+        values: dict[str, Number | str] = {}
+        details = self.details.get(event)
+        if details is not None:
+            row, *position = map(int, np.unravel_index(mark % (1 << _EVENT_SHIFT), details.shape))
+            if details.shape[0] == 1 and group.blocks[lane.row] in details.group.blocks:
+                row = details.group.blocks.tolist().index(group.blocks[lane.row])
+            group, lane = details.group, Lane(row, tuple(position))
+            for name, tile, value in zip(_operand_names(op), details.operands, op.operands, strict=False):
+                values[name] = lane.number(tile, dtype_of(value))
+        result = dtype_of(op.results[0])
+        rule, message = {
+            Trouble.OVERFLOW: ("index-overflow", f"the result does not fit {result}, and it {role}"),
+            Trouble.NAN: ("nan-produced", f"this makes a NaN from operands that have none, and it {role}"),
+            Trouble.DIVISION: ("division-by-zero", f"integer division by zero, and the result {role}"),
+        }[trouble]
+        return fault(
+            group, op, lane, rule, message, values, (Label(use.location, "the result is used here"),)
+        )
+
+
+def _undefined_source(op: Op) -> tuple[str, str]:
+    if op.kind is Kind.ATOMIC:
+        return (
+            f"a skipped {describe_access(op)}",
+            "where this is masked or outside its array, it gives any value",
+        )
+    return (
+        "undetermined padding",
+        "this load runs past its array; give it a `padding_mode`, or mask with `ct.where`",
+    )
+
+
+def _operand_names(op: Op) -> list[str]:
+    """The source text of the operands, where the syntax shows them plainly."""
+    node, count = op.location.node, len(op.operands)
+    parts: Sequence[ast.AST] = ()
+    if isinstance(node, ast.BinOp):
+        parts = (node.left, node.right)
+    elif isinstance(node, ast.AugAssign):
+        parts = (node.target, node.value)
+    elif isinstance(node, ast.Call) and op.kind in (Kind.UNARY, Kind.BINARY):
+        parts = node.args
+    if len(parts) == count:
+        return [op.location.source.text(part) for part in parts]
+    return [value.name or f"operand {number}" for number, value in enumerate(op.operands, 1)]
