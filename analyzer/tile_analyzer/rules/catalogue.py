@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tile_analyzer.rules.kernel import KERNEL_RULES
+from tile_analyzer.rules.kernel.equal_constants import shape_depends_on_equal_constants
 from tile_analyzer.rules.launch import LAUNCH_RULES
 from tile_analyzer.rules.rule import Manual
 from tile_compiler.error_rules import ERROR_RULES
@@ -14,7 +15,7 @@ _UNUSED_SUPPRESSION = Manual(
 )
 
 SECTIONS: dict[str, tuple[Manual, ...]] = {
-    "Kernels": tuple(rule.manual for rule in KERNEL_RULES),
+    "Kernels": (*(rule.manual for rule in KERNEL_RULES), shape_depends_on_equal_constants.manual),
     "Launches": tuple(rule.manual for rule in LAUNCH_RULES),
     "Comments": (_UNUSED_SUPPRESSION,),
     "Compile errors": tuple(Manual(name, text, "error") for name, text in ERROR_RULES.items()),

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from tile_analyzer.rules.analysis import Analysis
-from tile_analyzer.rules.kernel import KERNEL_RULES
+from tile_analyzer.rules.kernel import KERNEL_RULES, SIGNATURE_FREE
+from tile_analyzer.rules.kernel.equal_constants import shape_depends_on_equal_constants
 from tile_compiler.compilation import Equality
 from tile_compiler.diagnostics import Finding
 from tile_compiler.signatures import Signature
@@ -27,4 +28,11 @@ def conclude(
     body: Iterable[Finding], equalities: Sequence[Equality], known: Sequence[Checked]
 ) -> list[Finding]:
     """The verdict on a kernel, from the pass over its body alone and from its known signatures."""
-    return [*body, *(finding for checked in known for finding in checked.findings)]
+    lasting = {rule.manual.name for rule in SIGNATURE_FREE}
+    findings = [finding for finding in body if not known or finding.rule in lasting]
+    findings += [finding for checked in known for finding in checked.findings]
+    findings += shape_depends_on_equal_constants.run(equalities, [checked.signature for checked in known])
+    merged: dict[object, Finding] = {}
+    for finding in sorted(findings, key=lambda finding: finding.severity == "info"):
+        merged.setdefault((finding.rule, finding.location.stack()), finding)
+    return list(merged.values())

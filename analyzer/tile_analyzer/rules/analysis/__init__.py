@@ -6,6 +6,7 @@ from functools import cached_property
 
 from tile_analyzer.rules.analysis.arithmetic import Arithmetic
 from tile_analyzer.rules.analysis.indices import Indices
+from tile_analyzer.rules.analysis.padding.leaks import Padding
 from tile_analyzer.rules.analysis.structure import Structure
 from tile_analyzer.rules.premises import Premises
 from tile_compiler.compilation import Compilation
@@ -27,3 +28,7 @@ class Analysis:
     @cached_property
     def arithmetic(self) -> Arithmetic:
         return Arithmetic(self.indices, self.premises.facts)
+
+    @cached_property
+    def padding(self) -> Padding:
+        return Padding(self.arithmetic, self.premises)

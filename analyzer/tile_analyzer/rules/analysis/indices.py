@@ -269,7 +269,7 @@ class Indices:
         )
 
     def tile_axes(self, op: Op) -> Iterator[tuple[int, Dim, Dim]]:
-        """For each axis of a loaded or stored tile: the array's axis, the tile index, and elements per index."""
+        """For each axis of a loaded or stored tile: the array axis, the index, and elements per index."""
         order, steps, operands = op.attributes.get("order"), op.attributes.get("steps"), index_operands(op)
         if order is not None and steps is not None and len(order) == len(steps) == len(operands):
             for axis, step, operand in zip(order, steps, operands, strict=True):

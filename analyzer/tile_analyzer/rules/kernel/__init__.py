@@ -1,8 +1,28 @@
 """The rules that judge a kernel's body, a module for each."""
 
-from __future__ import annotations
+from tile_analyzer.rules.kernel.constant_loses_value import constant_loses_value
+from tile_analyzer.rules.kernel.discarded_result import discarded_result
+from tile_analyzer.rules.kernel.element_offset import element_offset_as_tile_index
+from tile_analyzer.rules.kernel.index_overflow import index_overflow
+from tile_analyzer.rules.kernel.low_precision import low_precision_accumulator
+from tile_analyzer.rules.kernel.oversized_tile import oversized_tile
+from tile_analyzer.rules.kernel.store_race import store_race
+from tile_analyzer.rules.kernel.tile_out_of_bounds import tile_out_of_bounds
+from tile_analyzer.rules.kernel.undefined_padding import undefined_padding
+from tile_analyzer.rules.kernel.wrong_padding_identity import wrong_padding_identity
 
-from tile_analyzer.rules.analysis import Analysis
-from tile_analyzer.rules.rule import Rule
+KERNEL_RULES = (
+    undefined_padding,
+    wrong_padding_identity,
+    element_offset_as_tile_index,
+    tile_out_of_bounds,
+    store_race,
+    discarded_result,
+    low_precision_accumulator,
+    constant_loses_value,
+    index_overflow,
+    oversized_tile,
+)
 
-KERNEL_RULES: tuple[Rule[[Analysis]], ...] = ()
+# What these find in the body alone is wrong whatever the signature. The others need sizes or a grid.
+SIGNATURE_FREE = (element_offset_as_tile_index, tile_out_of_bounds, discarded_result, constant_loses_value)

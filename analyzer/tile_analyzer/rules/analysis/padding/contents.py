@@ -1,0 +1,259 @@
+"""What a padding lane holds after each operation on its way to a reduction."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+from tile_analyzer.rules.analysis.algebra import names, sign, slope, subtract
+from tile_analyzer.rules.analysis.arithmetic import Point
+from tile_analyzer.rules.analysis.flow import Element, feeds
+from tile_analyzer.rules.analysis.indices import may_be_integer
+from tile_analyzer.rules.analysis.lanes import Lanes, aligned
+from tile_analyzer.rules.analysis.padding.edges import Edge
+from tile_analyzer.rules.analysis.padding.numbers import INFINITY, compute
+from tile_analyzer.rules.analysis.structure import RECASTS, dtype_of, maker, uncast
+from tile_compiler.dtypes import DType, bool_
+from tile_compiler.enums import PADDING_VALUES, PaddingMode
+from tile_compiler.ir.core import Kind, Op, Value
+from tile_compiler.symbols import Dim
+
+_STANDS_FOR_INFINITY = 1e3  # People write -1e4 or -1e30 for a lane that must lose.
+_MAX_DEPTH = 80
+
+
+class Content(NamedTuple):
+    """`data` is finite and otherwise arbitrary. `unsure` may be anything, the neutral value included."""
+
+    sort: Literal["number", "data", "undetermined", "unsure"]
+    number: float = 0
+    reads: frozenset[Op] = frozenset()  # Those whose padding it comes from.
+
+
+DATA = Content("data")
+UNSURE = Content("unsure")
+
+
+def mentions(lanes: Lanes, lane: str) -> bool:
+    return any(lane in names(coordinate) for coordinate in lanes)
+
+
+def combine(fn: str, left: Content, right: Content, *, integers: bool = False) -> Content:
+    reads = left.reads | right.reads
+    if left.sort == right.sort == "number":
+        number = compute(fn, left.number, right.number)
+        return UNSURE if number is None else Content("number", number, reads)
+    if integers and fn in ("and", "or", "mul"):
+        for side in (left, right):
+            if side.sort == "number" and (side.number is True if fn == "or" else side.number == 0):
+                return side
+        if UNSURE in (left, right):
+            return UNSURE
+    if tainted := _undetermined([left, right]):
+        return tainted
+    if UNSURE in (left, right) or fn in ("eq", "ne", "lt", "le", "gt", "ge"):
+        return UNSURE if reads or UNSURE in (left, right) else DATA
+    if left.sort == right.sort:
+        return Content("data", reads=reads)
+    first = left.sort == "number"
+    return _with_data(fn, left.number if first else right.number, first, reads)
+
+
+def _with_data(fn: str, number: float, first: bool, reads: frozenset[Op]) -> Content:
+    """A number meets data. A factor is taken to be positive, as scales are."""
+    extreme = not abs(number) < _STANDS_FOR_INFINITY
+    if fn == "div" and not first and (number == 0 or math.isinf(number)):
+        return Content("number", 0.0 if number else INFINITY, reads)
+    scaled = fn == "mul" or (first and fn in ("div", "floordiv", "pow", "mod", "shl", "shr"))
+    if (scaled and (number == 0 or extreme)) or (extreme and fn in ("add", "sub")):
+        return Content("number", -number if fn == "sub" and not first else number, reads)
+    if fn in ("add", "sub", "mul", "div", "and", "or") or (fn == "pow" and not first):
+        return Content("data", reads=reads)
+    return UNSURE
+
+
+def _undetermined(contents: list[Content]) -> Content | None:
+    reads = [content.reads for content in contents if content.sort == "undetermined"]
+    return Content("undetermined", reads=frozenset().union(*reads)) if reads else None
+
+
+def _either(contents: list[Content]) -> Content:
+    """One of several, chosen by something that may well be a test for padding."""
+    if len({(content.sort, content.number) for content in contents}) != 1:
+        return UNSURE
+    return contents[0]._replace(reads=frozenset().union(*(content.reads for content in contents)))
+
+
+class Contents:
+    def __init__(self, edge: Edge, point: Point, modes: Mapping[Op, PaddingMode]) -> None:
+        self.edge = edge
+        self.point = point
+        self.modes = modes  # In place of those that some loads ask for.
+        self.indices = point.indices
+        self._own = names(edge.position) | names(edge.size)
+        self._known: dict[Element, Content] = {}
+        self._depth = 0
+
+    def of(self, element: Element) -> Content:
+        if (known := self._known.get(element)) is None:
+            value, lanes = element
+            known = UNSURE
+            if lanes is not None and self._depth < _MAX_DEPTH:
+                self._depth += 1
+                known = self._compute(value, lanes)
+                self._depth -= 1
+            self._known[element] = known
+        return known
+
+    def _exactly(self, dim: Dim) -> int | None:
+        """Its value at the witness, if it has no symbol but those of the edge."""
+        return self.point(dim) if names(dim) <= self._own else None  # type: ignore[no-any-return]
+
+    def _compute(self, value: Value, lanes: Lanes) -> Content:
+        op = maker(value)
+        if op is not None and op.kind is Kind.CONSTANT:
+            constant = op.attributes["value"]
+            return Content("number", constant) if isinstance(constant, int | float) else DATA
+        if not mentions(lanes, self.edge.lane):
+            return self._invariant(value, lanes)
+        if op is None:
+            return self._joined(value, lanes)
+        if op.kind in (Kind.LOAD, Kind.GATHER):
+            return self._read(op, lanes)
+        inputs = feeds(self.indices, value, lanes)
+        if op.kind is Kind.SELECT:
+            return self._select(*inputs)
+        if op.kind is Kind.COMPARE and (mask := self._mask(op, inputs)) is not None:
+            return mask
+        return self._operation(op, [self.of(element) for element in inputs])
+
+    def _invariant(self, value: Value, lanes: Lanes) -> Content:
+        """The same in padding lanes as in the others."""
+        source = uncast(value)
+        if source.op is not None and source.op.kind is Kind.CONSTANT:
+            return self.of((source, ()))
+        if dtype_of(source) is not bool_:
+            return DATA
+        test = self.indices.at(value, lanes)
+        if (truth := self._exactly(test)) is not None:
+            return Content("number", bool(truth))
+        along = set(self.indices.varying(test, "lane"))
+        return DATA if along and self._own.isdisjoint(self.indices.varying(test)) else UNSURE
+
+    def _joined(self, value: Value, lanes: Lanes) -> Content:
+        inputs = feeds(self.indices, value, lanes)
+        branch = value.op is not None and value.op.kind is Kind.IF and len(inputs) == 2
+        if branch and (truth := self._exactly(self.indices.of(value.op.operands[0]))) is not None:  # type: ignore[union-attr]
+            return self.of(inputs[not truth])
+        return _either([self.of(element) for element in inputs])
+
+    def _operation(self, op: Op, inputs: list[Content]) -> Content:
+        kind, fn = op.kind, op.attributes.get("fn", "")
+        if not inputs:
+            return UNSURE
+        first = inputs[0]
+        if kind in (Kind.BINARY, Kind.COMPARE):
+            dtype = dtype_of(op.operands[0])
+            return combine(fn, first, inputs[1], integers=isinstance(dtype, DType) and not dtype.is_float)
+        if kind is Kind.MMA:
+            return combine("add", inputs[2], _summed(combine("mul", first, inputs[1])))
+        if kind is Kind.CONCAT or fn == "custom":
+            return _either(inputs) if kind is Kind.CONCAT else _undetermined(inputs) or UNSURE
+        if first.sort != "number":
+            return UNSURE if kind is Kind.SCAN and first.sort == "data" else first
+        if kind is Kind.UNARY:
+            number = compute(fn, first.number)
+            return UNSURE if number is None else first._replace(number=number)
+        if kind is Kind.CONVERT:
+            return _converted(first, op.results[0])
+        if kind is Kind.REDUCE:
+            return first if fn in ("min", "max") or first.number == (fn == "mul") else _summed(first)
+        kept = kind in RECASTS or kind is Kind.EXTRACT or (kind is Kind.BITCAST and first.number == 0)
+        return first if kept else UNSURE
+
+    def _mask(self, op: Op, inputs: list[Element]) -> Content | None:
+        """A comparison of positions. One that cannot be computed is believed to tell padding from data."""
+        if not may_be_integer(op.operands[0]):
+            return None
+        difference = subtract(*(self.indices.at(*element) for element in inputs))
+        if self.edge.lane not in names(difference):
+            return None
+        if (exact := self._exactly(difference)) is None:
+            rate = slope(difference, self.edge.lane)
+            if rate is None or not (exact := sign(rate)):
+                return UNSURE
+        truth = compute(op.attributes["fn"], exact, 0)
+        return Content("number", bool(truth), frozenset([self.edge.read]))
+
+    def _select(self, condition: Element, yes: Element, no: Element) -> Content:
+        test = self.of(condition)
+        if test.sort == "number":
+            return _filled(self.of(yes if test.number else no), test.reads)
+        arms = [self.of(yes), self.of(no)]
+        if test.sort == "undetermined":
+            return _undetermined([test, *arms]) or test
+        if test == DATA:  # It chooses among rows, and leaves this lane as it is in some of them.
+            padded = [arm for arm in arms if arm.reads or arm == UNSURE]
+            return _either(padded or arms)
+        return _either(arms)
+
+    def _read(self, op: Op, lanes: Lanes) -> Content:
+        own = frozenset([op])
+        if op.kind is Kind.LOAD:
+            outside, certain = self._outside(op, lanes)
+            mode = self.modes.get(op, op.attributes.get("padding"))
+            if not outside:
+                return UNSURE if outside is None else DATA
+            if mode in PADDING_VALUES:
+                return _converted(Content("number", PADDING_VALUES[mode], own), op.results[0])
+            return Content("undetermined", reads=own) if certain and mode is not None else UNSURE
+        mask, padding, *positions = [(operand, aligned(operand, lanes)) for operand in op.operands[1:]]
+        taken = self.of(mask)
+        if (taken.sort == "number" and not taken.number) or self._outside(op, lanes)[0]:
+            mode = self.modes.get(op)
+            return _filled(Content("number", PADDING_VALUES[mode]) if mode else self.of(padding), own)
+        if taken.sort == "unsure":
+            return UNSURE
+        return _undetermined([taken, *map(self.of, positions)]) or UNSURE
+
+    def _outside(self, op: Op, lanes: Lanes) -> tuple[bool | None, bool]:
+        """Whether this element lies outside its array, and whether that is more than a likely guess."""
+        access = self.indices.access(op, lanes)
+        if access is None or op.attributes.get("check_bounds") is False:
+            return None, False
+        verdict: bool | None = False
+        for position, size in zip(access.positions, access.sizes, strict=True):
+            if self.edge.lane in names(position):
+                excess = self._exactly(subtract(position, size))
+                if position == self.edge.position and size == self.edge.size:
+                    return True, True
+                if excess is not None and excess >= 0:
+                    return True, True
+                if excess is None and position == self.edge.position:
+                    return True, False  # Arrays that are read side by side are as long as each other.
+                if excess is None:
+                    verdict = None
+        return verdict, True
+
+
+def _filled(fill: Content, reads: frozenset[Op]) -> Content:
+    """A fill that is computed, such as the row's mean, was chosen to cancel later."""
+    if not reads or fill.reads:
+        return fill
+    return fill._replace(reads=reads) if fill.sort == "number" else UNSURE
+
+
+def _summed(content: Content) -> Content:
+    if content.sort == "number" and 0 < abs(content.number) < _STANDS_FOR_INFINITY:
+        return Content("data", reads=content.reads)
+    return content
+
+
+def _converted(content: Content, result: Value) -> Content:
+    dtype = dtype_of(result)
+    if dtype is bool_:
+        return content._replace(number=bool(content.number))
+    if isinstance(dtype, DType) and dtype.is_integer:
+        return content._replace(number=int(content.number)) if math.isfinite(content.number) else UNSURE
+    return content._replace(number=float(content.number))

@@ -1,0 +1,68 @@
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from tile_analyzer.rules.analysis import Analysis
+from tile_analyzer.rules.analysis.structure import dtype_of, uncast
+from tile_analyzer.rules.rule import Hazard, Manual, rule
+from tile_compiler.dtypes import DType, convert
+from tile_compiler.ir.core import Kind, Op
+
+MANUAL = Manual(
+    "constant-loses-value",
+    "A number that is neither zero nor infinite becomes one of them in the tile's dtype.",
+    why="""
+        A Python number takes the dtype of the tile that it meets. In float16, `1e-12` is zero and guards no
+        division, and `-1e9` is minus infinity, which turns a fully masked row into NaN.
+    """,
+    bad="""
+        # tile-sig: X: float16[N], Y: float16[N]
+        @ct.kernel
+        def sign(X, Y):
+            x = ct.load(X, (ct.bid(0),), (256,))
+            ct.store(Y, (ct.bid(0),), x / (ct.abs(x) + 1e-12))
+    """,
+    good="""
+        # tile-sig: X: float16[N], Y: float16[N]
+        @ct.kernel
+        def sign(X, Y):
+            x = ct.load(X, (ct.bid(0),), (256,)).astype(ct.float32)
+            ct.store(Y, (ct.bid(0),), (x / (ct.abs(x) + 1e-12)).astype(Y.dtype))
+    """,
+    silent="For ordinary rounding, and where the tile's dtype is not known.",
+)
+
+
+@rule(MANUAL)
+def constant_loses_value(analysis: Analysis) -> Iterator[Hazard]:
+    for op in analysis.structure.ops(Kind.CONSTANT):
+        if "literal" in op.attributes:
+            yield from _judge(op, op.attributes["literal"])
+    for op in analysis.structure.ops(Kind.CONVERT):
+        source = uncast(op.operands[0]).op
+        if source is not None and source.kind is Kind.CONSTANT:
+            yield from _judge(op, source.attributes["value"])
+
+
+def _judge(op: Op, written: object) -> Iterator[Hazard]:
+    dtype = dtype_of(op.results[0])
+    if (
+        not isinstance(dtype, DType)
+        or not isinstance(written, int | float)
+        or not 0 < abs(written) < math.inf
+    ):
+        return
+    if dtype.is_bool or dtype.pointee or ((held := convert(written, dtype)) != 0 and math.isfinite(held)):
+        return
+    if (form := dtype.format) is None:
+        limit = "which holds whole numbers from {} to {}".format(*dtype.bounds)
+    elif held == 0:
+        limit = f"whose smallest positive number is {2.0 ** (form.min_exponent - form.mantissa_bits):.3g}"
+    else:
+        limit = f"whose largest number is {form.largest:g}"
+    yield Hazard(
+        op.location,
+        f"{written:g} becomes {held + 0:g} in {dtype}, {limit}",
+        help=f"compute in a wider dtype, or write a number that {dtype} can hold",
+    )

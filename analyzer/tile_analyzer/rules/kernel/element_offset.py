@@ -1,0 +1,98 @@
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from tile_analyzer.rules.analysis import Analysis
+from tile_analyzer.rules.analysis.indices import TILE_ACCESSES
+from tile_analyzer.rules.analysis.offsets import counts_elements
+from tile_analyzer.rules.rule import Hazard, Manual, rule
+from tile_compiler.diagnostics import Fix, Rewrite
+from tile_compiler.ir.core import Kind, Op
+from tile_compiler.symbols import Dim, Sym
+
+MANUAL = Manual(
+    "element-offset-as-tile-index",
+    "A tile index is scaled or stepped by the tile's size, as an element offset would be.",
+    why="""
+        `ct.load` and `ct.store` count in tiles, and multiply the index by the tile's size themselves. With
+        `bid * TILE`, as one writes in Triton, block 1 starts at element `TILE * TILE`: most of the array is
+        skipped, and most blocks land outside it.
+    """,
+    bad="""
+        @ct.kernel
+        def copy(X, Y, TILE: ct.Constant[int]):
+            start = ct.bid(0) * TILE
+            ct.store(Y, (ct.bid(0),), ct.load(X, (start,), (TILE,)))
+    """,
+    good="""
+        @ct.kernel
+        def copy(X, Y, TILE: ct.Constant[int]):
+            ct.store(Y, (ct.bid(0),), ct.load(X, (ct.bid(0),), (TILE,)))
+    """,
+    silent="""
+        In `ct.gather` and `ct.scatter`, which count in elements; where the factor is the number of tiles that a
+        block handles; where the offset is divided by the tile's size again.
+    """,
+)
+
+
+@rule(MANUAL)
+def element_offset_as_tile_index(analysis: Analysis) -> Iterator[Hazard]:
+    for op in analysis.structure.ops(*TILE_ACCESSES):
+        axes = [
+            (place, axis, step, exact)
+            for place, (axis, index, step) in enumerate(analysis.indices.tile_axes(op))
+            if (exact := counts_elements(analysis.indices, op, axis, index, step)) is not None
+        ]
+        if axes:
+            _, axis, step, _ = axes[0]
+            size = step if isinstance(step, int) else 128
+            given = "" if isinstance(step, int) else f"with {step}={size}, "
+            yield Hazard(
+                op.location,
+                f"the index on axis {axis} moves by the tile size, {step}, but counts tiles: "
+                f"{given}an index of {size} means element {size * size}, not {size}",
+                help="pass the number of the tile, or use `ct.gather` and `ct.scatter` with element offsets",
+                fix=_fix(analysis, op, axes),
+            )
+
+
+def _argument(call: ast.Call, position: int, name: str) -> ast.expr | None:
+    named = [keyword.value for keyword in call.keywords if keyword.arg == name]
+    return named[0] if named else call.args[position] if position < len(call.args) else None
+
+
+def _items(node: ast.expr | None, rank: int) -> list[ast.expr] | None:
+    items = node.elts if isinstance(node, ast.Tuple) else []
+    return items if len(items) == rank and not any(isinstance(item, ast.Starred) for item in items) else None
+
+
+def _fix(analysis: Analysis, op: Op, axes: list[tuple[int, int, Dim, bool]]) -> Fix | None:
+    """Divides each offset by the tile's size, spelt so that it holds for every signature."""
+    call, rank = op.location.node, len(op.attributes["steps"])
+    if not isinstance(call, ast.Call) or not (indices := _items(_argument(call, 1, "index"), rank)):
+        return None
+    shape = _items(_argument(call, 2, "shape"), rank) if op.kind is Kind.LOAD else None
+    rewrites = []
+    for place, _, step, exact in axes:
+        if not exact:
+            return None
+        divisor: tuple[str | ast.AST, ...]
+        if shape is not None:
+            divisor = _bracketed(shape[place])
+        elif isinstance(step, Sym) and step.text.isidentifier() and op.location.caller is None:
+            divisor = (step.text,)
+        elif isinstance(step, int):
+            divisor = (str(step),)
+        else:
+            return None
+        rewrites.append(
+            Rewrite(op.location.at(indices[place]), (*_bracketed(indices[place]), " // ", *divisor))
+        )
+    safe = op.location.caller is None and analysis.premises.source == "body"
+    return Fix("Divide the offset by the tile size", tuple(rewrites), safe)
+
+
+def _bracketed(node: ast.expr) -> tuple[str | ast.AST, ...]:
+    return (node,) if isinstance(node, ast.Name | ast.Constant | ast.Attribute) else ("(", node, ")")

@@ -1,0 +1,54 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tile_analyzer.rules.analysis import Analysis
+from tile_analyzer.rules.kernel.padding_reports import advice, lanes_text, noun, padding_fix, worth_reporting
+from tile_analyzer.rules.rule import Hazard, Manual, rule
+from tile_compiler.diagnostics import Label
+
+MANUAL = Manual(
+    "undefined-padding",
+    "Lanes past the end of an array hold anything, and a reduction, scan or `mma` mixes them into a result.",
+    why="""
+        Unless a load names a `padding_mode`, the lanes outside the array are undetermined. They often read as
+        zero, so the kernel passes its tests by luck. Multiplying by a mask or by a zero-padded operand does not
+        clear them, since NaN times zero is NaN.
+    """,
+    bad="""
+        # tile-sig: X: float32[M, 1000], Out: float32[M], TILE=1024
+        @ct.kernel
+        def row_sum(X, Out, TILE: ct.Constant[int]):
+            x = ct.load(X, (ct.bid(0), 0), (1, TILE))
+            ct.store(Out, (ct.bid(0),), ct.sum(x, axis=1))
+    """,
+    good="""
+        # tile-sig: X: float32[M, 1000], Out: float32[M], TILE=1024
+        @ct.kernel
+        def row_sum(X, Out, TILE: ct.Constant[int]):
+            x = ct.load(X, (ct.bid(0), 0), (1, TILE), padding_mode=ct.PaddingMode.ZERO)
+            ct.store(Out, (ct.bid(0),), ct.sum(x, axis=1))
+    """,
+    silent="""
+        The size is a whole number of tiles, by a signature or an assert; `ct.where` clears the lanes; the ragged
+        axis is not the one reduced; a scan runs forward. It is `info` where nothing shows that the size can be
+        ragged: a signature does, and so does a launch that rounds the size up.
+    """,
+)
+
+
+@rule(MANUAL)
+def undefined_padding(analysis: Analysis) -> Iterator[Hazard]:
+    for leak in worth_reporting(
+        analysis, [x for x in analysis.padding.leaks if x.content.sort == "undetermined"]
+    ):
+        read, reduction = leak.meeting.edge.read, leak.meeting.reduction
+        mode = analysis.padding.cure(leak)
+        yield Hazard(
+            read.location,
+            f"undetermined padding reaches a {noun(reduction)}: {lanes_text(analysis, leak)}",
+            leak.ragged,
+            (Label(reduction.location, f"this {noun(reduction)} takes them in"),),
+            advice(leak, mode),
+            padding_fix(read, mode),
+        )
