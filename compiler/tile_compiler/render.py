@@ -88,7 +88,7 @@ class Renderer:
             in_file = [mark for mark in marks if mark.span.path == path]
             rows += self._excerpt(in_file, margin, "-->" if path == span.path else ":::", diagnostic.stack[0])
         rows += self._callers(diagnostic.stack[1:], margin)
-        for title, text in _notes(diagnostic):
+        for title, text in notes(diagnostic):
             title = self.paint(title, "help" if title in ("help", "fix") else "bold")
             first, *more = map(harmless, text.split("\n"))
             rows.append(f"{margin} {self.paint('=', 'margin')} {title}: {first}")
@@ -159,7 +159,7 @@ def _by_line(mark: _Mark, lines: Sequence[str]) -> Iterator[tuple[int, _Mark]]:
         yield number, _Mark(part, mark.message if number == last else "", mark.style)
 
 
-def _notes(diagnostic: Diagnostic) -> Iterator[tuple[str, str]]:
+def notes(diagnostic: Diagnostic) -> Iterator[tuple[str, str]]:
     if diagnostic.block is not None:
         yield "block", str(tuple(diagnostic.block))
     if diagnostic.position:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
-import time
 from collections.abc import Iterator, Mapping
+from time import monotonic
 
 from tile_analyzer.lint.projects import Project
 from tile_analyzer.lint.report import Evidence, KernelSummary, Report
@@ -62,14 +62,14 @@ def check_project(project: Project, overlays: Mapping[str, bytes], coverage: boo
 def _with_progress(parts: Iterator[Report], total: int) -> Iterator[Report]:
     """A terminal gets a counter after a second. A log gets a line now and then."""
     terminal = sys.stderr.isatty()
-    due = time.monotonic() + (1 if terminal else 30)
+    due = monotonic() + (1 if terminal else 30)
     counter = ""
     try:
         for done, part in enumerate(parts, 1):
-            if done < total and time.monotonic() >= due:
+            if done < total and monotonic() >= due:
                 counter = f"checked {done} of {total} files"
                 print(counter, end="\r" if terminal else "\n", file=sys.stderr, flush=True)
-                due = time.monotonic() + (0.1 if terminal else 30)
+                due = monotonic() + (0.1 if terminal else 30)
             yield part
     finally:
         if terminal and counter:

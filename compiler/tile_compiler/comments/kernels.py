@@ -115,7 +115,9 @@ def _read(lines: tuple[str, ...], parameters: tuple[tuple[str, Annotation], ...]
     for comment in declared:
         reader = SignatureReader(comment.entries, dict(parameters), comment.kind == "contract")
         if (arguments := comment.read(reader)) is not None:
-            signatures.append(SignatureComment(comment.span, reader.implied() | arguments, reader.contract))
+            arguments = reader.implied() | arguments
+            signature = {name: arguments[name] for name, _ in parameters if name in arguments}
+            signatures.append(SignatureComment(comment.span, signature, reader.contract))
     sizes = None
     if declared and len(signatures) == len(declared):
         sizes = size_names([entry for comment in declared for entry in comment.entries])
