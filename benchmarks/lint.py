@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
-from support.lint_command import COMMAND
+from support.lint_command import COMMAND, ENVIRONMENT
 from support.published import package_root
 
 REAL_FILE = "tilegym/ops/cutile/softmax.py"
@@ -33,7 +33,8 @@ ConstInt = ct.Constant[int]
 {kernel}
 
 array = cc.ArrayConstraint(
-    ct.float32, 2, index_dtype=ct.int32, stride_lower_bound_incl=0, alias_groups=(), may_alias_internally=False
+    ct.float32, 2, index_dtype=ct.int32, stride_lower_bound_incl=0,
+    alias_groups=(), may_alias_internally=False
 )
 constraints = [array, array, *map(cc.ConstantConstraint, (64, 1024, 1000))]
 signature = cc.KernelSignature(constraints, cc.CallingConvention.cutile_python_v3())
@@ -64,7 +65,7 @@ class Cost(NamedTuple):
 def measure(job):
     start = time.perf_counter()
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with subprocess.Popen(job.command, cwd=job.folder, **pipes) as process:
+    with subprocess.Popen(job.command, cwd=job.folder, env=ENVIRONMENT, **pipes) as process:
         output = process.stdout.read()
         usage = os.wait4(process.pid, 0)[2]
     seconds = time.perf_counter() - start

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from tile_compiler.compilation import LATEST_VERSION, Options
 from tile_compiler.diagnostics import Severity
 
-SEVERITIES = ("error", "warning", "info")
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 # These say that a check did not take place, so `select` does not turn them off.
 FAILURES = frozenset(["python-syntax", "too-large", "internal-error"])
 _OLDEST_ARCH = 80

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 COMMAND = str(Path(sysconfig.get_path("scripts"), "tile-lint"))
-ENVIRONMENT = {
-    name: value for name, value in os.environ.items() if not name.endswith(("_COLOR", "GITHUB_WORKSPACE"))
-}
+# With no bytecode on disk, every start would compile the whole package again.
+_DROPPED = ("NO_COLOR", "FORCE_COLOR", "GITHUB_WORKSPACE", "PYTHONDONTWRITEBYTECODE")
+ENVIRONMENT = {name: value for name, value in os.environ.items() if name not in _DROPPED}
 
 CLEAN = """\
 import cuda.tile as ct

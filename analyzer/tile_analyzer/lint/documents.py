@@ -73,7 +73,8 @@ class Document:
 def _spliced(text: str, edits: Iterable[TextEdit]) -> str:
     ends = list(_LINE_END.finditer(text))
     starts = [0, *(end.end() for end in ends)]
-    parts, position = [], 0
+    parts: list[str] = []
+    position = 0
     for span, replacement in sorted(edits):
         line_end = ends[min(span.line, len(ends)) - 1][0] if ends else "\n"
         parts += text[position : starts[span.line - 1] + span.column - 1], replacement.replace("\n", line_end)

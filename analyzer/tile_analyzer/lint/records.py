@@ -32,9 +32,10 @@ def json_document(report: Report, documents: Documents, flags: Namespace) -> dic
 
 def _diagnostic(found: Diagnostic, documents: Documents) -> dict[str, Any]:
     record = found.to_json() | documents.place(found.span)
-    for places, originals in ((record["stack"], found.stack), (record["related"], found.related)):
-        for place, original in zip(places, originals, strict=True):
-            place.update(documents.place(original.span))
+    for place, (span, _) in zip(
+        record["stack"] + record["related"], found.stack + found.related, strict=True
+    ):
+        place.update(documents.place(span))
     record["fix"] = found.fix and {
         "title": found.fix.title,
         "safe": found.fix.safe,

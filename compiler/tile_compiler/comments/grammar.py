@@ -200,7 +200,7 @@ def _typed_value(node: ast.expr, value: object, declared: object) -> object:
     return value
 
 
-def _check_fit(node: ast.expr, name: str, argument: object, annotation: Annotation) -> None:
+def _check_fit(node: ast.AST, name: str, argument: object, annotation: Annotation) -> None:
     """Refuses what no launch could pass."""
     if annotation.constant is None or argument is None:
         return
