@@ -12,4 +12,6 @@ RUN_RULES = {
     "deadlock": "Every block that is left waits for something that no block will do.",
     "hardware-fault": "The GPU stopped the kernel, for instance at an illegal address.",
     "timeout": "The launch did not end within `--timeout`.",
+    "build-failed": "The back end rejected the kernel's code, or ran past its time limit.",
+    "native-error": "The program's own compiler raised this, under `--backend native` or in a `--trace` log.",
 }

@@ -229,7 +229,7 @@ def _read_list(items: list[Any], annotation: Annotation, leaves: list[Argument])
 def _read_array(reader: Reader, argument: Any, annotation: Annotation) -> tuple[ArrayArgument, ArrayForm]:
     try:
         array, place = reader(argument)
-    except (TypeError, ValueError, BufferError) as error:
+    except (AttributeError, BufferError, TypeError, ValueError) as error:
         raise Refusal(type(error), str(error)) from None
     pointer, sizes, strides, dtype = array
     if sizes and max(sizes + strides) > 0x7FFFFFFF and annotation.index_dtype is int32:

@@ -12,8 +12,7 @@ from tile_compiler.values import Class, Instance
 from tile_runtime.arguments import ConstantForm, Form, GroupForm, ListForm, Refusal, members, spell
 from tile_runtime.device import Argument, ArrayArgument
 from tile_runtime.live.values import Converter, dataclass_flaw
-
-Path = tuple[str | int, ...]
+from tile_runtime.usage import Path
 
 
 class Leaf(NamedTuple):

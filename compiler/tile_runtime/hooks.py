@@ -134,9 +134,27 @@ def install(settings: Settings) -> None:
         sys.meta_path.insert(0, _AfterImport("torch", lambda: _shim_torch(settings)))
 
 
+def install_in_child(settings: Settings) -> None:
+    install(settings)
+    show_traceback = sys.excepthook
+
+    def note(kind: Any, error: BaseException, traceback: Any) -> None:
+        if diagnostics := vars(error).get("diagnostics"):
+            journal = _activate(settings).journal
+            if journal:
+                journal.add_diagnostics(diagnostics)
+        show_traceback(kind, error, traceback)
+
+    sys.excepthook = note
+
+
 def install_with_children(settings: Settings) -> None:
     install(settings)
     _activate(settings)
     os.environ[VARIABLE] = settings.encode()
     startup = os.path.join(os.path.dirname(__file__), "startup")
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [startup, os.environ.get("PYTHONPATH")]))
+
+
+def is_installed() -> bool:
+    return any(isinstance(finder, _StandIn) for finder in sys.meta_path)

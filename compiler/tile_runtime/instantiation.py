@@ -13,7 +13,7 @@ from tile_compiler.compilation import Compilation, Options
 from tile_compiler.contracts import breaches
 from tile_compiler.diagnostics import Diagnostic, Related
 from tile_compiler.frontend import compile_kernel
-from tile_compiler.ir.core import WRITES, Kernel, Kind, Value
+from tile_compiler.ir.core import WRITES, Kernel, Value
 from tile_compiler.ir.printer import format_kernel
 from tile_compiler.locations import Frame
 from tile_compiler.signatures import Signature
@@ -22,13 +22,14 @@ from tile_compiler.values import Function
 from tile_runtime import errors
 from tile_runtime.arguments import ArrayForm, Form, ListForm, Refusal, spell
 from tile_runtime.arrays import READ_ONLY
-from tile_runtime.binding import Binding, Leaf, Path
+from tile_runtime.binding import Binding, Leaf
 from tile_runtime.device import Argument, ArrayArgument, Launchable
 from tile_runtime.kernel import kernel
 from tile_runtime.live.values import Converter
 from tile_runtime.reporting import exception, launch_frame, refusal_diagnostic
 from tile_runtime.session import Session
 from tile_runtime.switches import switches
+from tile_runtime.usage import Path, accessed_parameters, used_parameters
 
 _KEPT_CONTRACT_VERDICTS = 1024
 
@@ -73,7 +74,7 @@ class Instantiation:
         self.launchables: dict[str, Launchable] = {}  # By hints.
         self._kept: set[object] = set()
         self.kernel = self._compile(binding)
-        used = _used_parameters(self.kernel)
+        used = used_parameters(self.kernel)
         self._exempt = self._unused(used)
         warnings = [error._replace(severity="warning") for error in comments.errors]
         warnings += self._check_arrays(binding.leaves, used)
@@ -125,7 +126,7 @@ class Instantiation:
         needs = {parameter.path: parameter.value for parameter in body.parameters}
         for leaf in binding.leaves:
             self._check_sort(leaf, needs.get(leaf.path), body)
-        self._require_contract(binding, self._unused(_used_parameters(body)))
+        self._require_contract(binding, self._unused(used_parameters(body)))
         raise compile_error(compilation, binding.sized())
 
     def _check_sort(self, leaf: Leaf, need: Value | None, body: Kernel) -> None:
@@ -147,7 +148,7 @@ class Instantiation:
     def _check_arrays(self, leaves: Sequence[Leaf], used: Collection[Path]) -> list[Diagnostic]:
         """Raises for an array that the kernel uses. Gives a warning for one that it does not."""
         warnings, first_on_gpu = [], None
-        written = _written_parameters(self.kernel)
+        written = accessed_parameters(self.kernel, WRITES)
         for leaf in leaves:
             forms = leaf.form.items if isinstance(leaf.form, ListForm) else [leaf.form]
             for form in forms:
@@ -195,19 +196,3 @@ def _extents(value: Any) -> object:
     if isinstance(value, list):
         return tuple(map(_extents, value))
     return value[1:3] if isinstance(value, ArrayArgument) else value
-
-
-def _used_parameters(compiled: Kernel) -> set[Path]:
-    operands = {operand for op in compiled.body.walk() for operand in op.operands}
-    return {parameter.path for parameter in compiled.parameters if parameter.value in operands}
-
-
-def _written_parameters(compiled: Kernel) -> set[Path]:
-    targets = set()
-    for op in compiled.body.walk():
-        if op.kind in WRITES:
-            array = op.operands[0]
-            while array.op is not None and array.op.kind in (Kind.ARRAY_SLICE, Kind.LIST_ITEM):
-                array = array.op.operands[0]
-            targets.add(array)
-    return {parameter.path for parameter in compiled.parameters if parameter.value in targets}

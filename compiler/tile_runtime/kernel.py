@@ -8,8 +8,8 @@ from typing import Any, Generic, TypeVar
 from weakref import WeakSet
 
 from tile_compiler.hints import check_hint, check_target
-from tile_runtime.markers import read_annotations
 from tile_runtime.live.marks import HOST_ONLY, device_only
+from tile_runtime.markers import read_annotations
 
 _T = TypeVar("_T")
 

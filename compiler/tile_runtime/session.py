@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import ctypes
 import importlib
 import os
+import subprocess
+import sys
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NoReturn
 
 from tile_compiler.diagnostics import Diagnostic
-from tile_runtime.device import Device, DeviceUnavailable, RunOptions
+from tile_compiler.locations import Frame, Span
+from tile_runtime.device import Device, DeviceUnavailable, KernelFault, RunOptions
 from tile_runtime.journal import Journal
-from tile_runtime.reporting import show
+from tile_runtime.reporting import fault_diagnostic, show
 from tile_runtime.settings import Settings
 
 _EXTRAS = {"cpu": "run", "cuda": "cuda"}
@@ -30,6 +34,32 @@ def open_device(kind: str, options: RunOptions) -> Device:
         install = f"pip install 'tilescope[{_EXTRAS[kind]}]'"
         raise DeviceUnavailable(f"the {kind} device needs the package {error.name}: {install}") from None
     return device
+
+
+def choose_device(kind: str) -> tuple[str, str]:
+    """The kind of device to use, and words for it. Raises `DeviceUnavailable`."""
+    reason = ""
+    if kind != "cpu":
+        try:
+            return "cuda", _describe_gpu()
+        except DeviceUnavailable as error:
+            if kind == "cuda":
+                raise
+            reason = f" ({error})"
+    open_device("cpu", RunOptions())
+    return "cpu", f"the CPU{reason}"
+
+
+def _describe_gpu() -> str:
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return open_device("cuda", RunOptions()).description
+    # Once the driver has started here, the program could neither set CUDA_VISIBLE_DEVICES nor fork.
+    probe = subprocess.run([sys.executable, "-m", __name__], capture_output=True, text=True)
+    if probe.returncode:
+        raise DeviceUnavailable(probe.stderr.strip().rpartition("\n")[2])
+    return probe.stdout.strip()
 
 
 class Session:
@@ -53,6 +83,18 @@ class Session:
         if self.journal:
             self.journal.add_diagnostics(diagnostics)
 
+    def finish(self) -> bool:
+        """Reports a fault that no launch could raise. False if there was one."""
+        try:
+            if "device" in vars(self):
+                self.device.finish()
+        except KernelFault as failure:
+            nowhere = (Frame(Span(os.path.abspath(sys.argv[0]), 1, 1, 1, 1), "<module>"),)
+            diagnostic = fault_diagnostic(failure.fault, nowhere, self.settings.debug_info)
+            self.report([diagnostic])
+            return False
+        return True
+
     def abort(self, diagnostic: Diagnostic) -> NoReturn:
         """For a kernel that still runs on the GPU, which only the end of the process stops."""
         try:
@@ -63,3 +105,9 @@ class Session:
 
 
 active = Session(Settings())
+
+if __name__ == "__main__":
+    try:
+        print(open_device("cuda", RunOptions()).description)
+    except DeviceUnavailable as error:
+        sys.exit(str(error))

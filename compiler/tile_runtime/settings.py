@@ -10,7 +10,6 @@ VARIABLE = "TILESCOPE_RUN_SETTINGS"
 
 class Settings(NamedTuple):
     device: str = "auto"
-    native: bool = False
     sanitize: bool = False
     check_nan: bool = False
     debug_info: Literal["none", "line", "full"] = "line"

@@ -22,7 +22,13 @@ def tile_run(*arguments, cwd=None, env=None, timeout=300):
         done = subprocess.run(
             [sys.executable, "-m", "tile_runtime", "--report", report, *arguments],
             cwd=cwd,
-            env={**os.environ, "OMP_NUM_THREADS": "1", "NO_COLOR": "1", **(env or {})},
+            env={
+                **os.environ,
+                "OMP_NUM_THREADS": "1",
+                "NO_COLOR": "1",
+                "PYTHONDONTWRITEBYTECODE": "",
+                **(env or {}),
+            },
             capture_output=True,
             encoding="utf-8",
             timeout=timeout,

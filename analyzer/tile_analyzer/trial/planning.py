@@ -1,0 +1,109 @@
+"""The questions that `tile-run` has for the analyzer."""
+
+from __future__ import annotations
+
+import ast
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tile_analyzer.trial.choosing import Trial, complete
+from tile_compiler.comments.kernels import KernelComments, read_comments, read_text
+from tile_compiler.diagnostics import Diagnostic
+from tile_compiler.ir.core import Kind
+from tile_compiler.locations import Frame
+from tile_compiler.signatures import Annotation
+from tile_compiler.values import Function
+
+if TYPE_CHECKING:
+    from tile_analyzer.workspace.results import FileResult, KernelResult
+
+_LAUNCHES_TRIED = 8
+
+
+class BadComment(Exception):
+    def __init__(self, diagnostics: Sequence[Diagnostic]) -> None:
+        self.diagnostics = diagnostics
+
+
+def plan(
+    function: Function,
+    annotations: Mapping[str, Annotation],
+    flags: Mapping[str, str | None],  # Text to stand for the comments, by "sig" and "run".
+    index: int | None,
+) -> Trial:
+    """Raises ValueError for flags that do not fit."""
+    if not isinstance(function.node, ast.FunctionDef):
+        raise ValueError("a lambda cannot be run as a kernel")
+    written, given = read_comments(function.source, function.node, annotations), KernelComments()
+    if lines := [f"# tile-{kind}: {' '.join(text.splitlines())}" for kind, text in flags.items() if text]:
+        given = read_text("\n".join(lines), function.node, annotations, "")
+    if given.errors:
+        advice = given.errors[0].help
+        raise ValueError(
+            f"--signature or --run: {given.errors[0].message}" + (f"; {advice}" if advice else "")
+        )
+    if written.errors and not (given.signatures and given.runs):
+        raise BadComment(written.errors)
+    signatures, runs = given.signatures or written.signatures, given.runs or written.runs
+    if index is None:  # A signature names one instantiation, where a contract leaves more open.
+        index = next((number for number, each in enumerate(signatures) if not each.contract), 0)
+    elif not 0 <= index < len(signatures):
+        raise ValueError(f"`{function.name}` has {len(signatures)} signatures, so none has the index {index}")
+    run = (runs[index] if len(runs) == len(signatures) else runs[0]) if runs else None
+    values, grid = (run.values, run.grid) if run else ({}, None)
+    if signatures:
+        return complete(function, annotations, signatures[index].signature, values, grid)._replace(
+            origin="its signature"
+        )
+    found = find_kernel(function.source.path, function.name)
+    launches = [each for each in (found.instantiations if found else ()) if each.launch and each.place]
+    for each in launches[:_LAUNCHES_TRIED]:
+        assert each.launch and each.place
+        premises = each.launch.premises
+        trial = complete(function, annotations, each.signature, values, grid or premises.grid, premises.facts)
+        if not trial.missing:
+            return trial._replace(
+                origin=f"the launch at {os.path.basename(each.place.path)}:{each.place.line}"
+            )
+    return complete(function, annotations, {}, values, grid)
+
+
+def find_kernel(path: str, name: str) -> KernelResult | None:
+    kernels = _check(path).kernels
+    return next((each for each in reversed(kernels) if each.name == name and not each.helper), None)
+
+
+def assert_stack(path: str, line: int) -> tuple[Frame, ...] | None:
+    """The stack of the `ct.assert_` at this line, as far out as all the ways to it agree."""
+    if not os.path.isfile(path):
+        return None
+    result = _check(path)
+    stacks = {
+        op.location.stack()
+        for kernel in (*result.kernels, *result.callers)
+        for each in kernel.instantiations
+        for op in each.compilation.kernel.body.walk()
+        if op.kind is Kind.ASSERT and (span := op.location.span()).path == path
+        if span.line <= line <= span.end_line
+    }
+    return tuple(_agreed(stacks)) or None
+
+
+def _agreed(stacks: Iterable[tuple[Frame, ...]]) -> Iterable[Frame]:
+    for frames in zip(*stacks, strict=False):
+        if len(set(frames)) > 1:
+            return
+        yield frames[0]
+
+
+def _check(path: str) -> FileResult:
+    from tile_analyzer.settings import SettingsError, find_settings
+    from tile_analyzer.workspace import Workspace
+
+    try:
+        settings = find_settings(Path(path).parent)
+    except SettingsError as error:
+        raise ValueError(str(error)) from None
+    return Workspace([str(settings.root)], settings).check(path)

@@ -1,0 +1,92 @@
+"""`--backend native`: the program runs untouched in a child process, whose output we pass on and keep."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import subprocess
+import sys
+import time
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from enum import Enum
+from typing import IO, Any, TextIO
+
+from tile_compiler.dtypes import DType
+from tile_compiler.signatures import Signature
+from tile_runtime.commands.program import import_file
+from tile_runtime.commands.single import Seeding, build_arguments, show_result
+from tile_runtime.device import ArrayArgument
+from tile_runtime.usage import Path
+
+_KEPT_CHUNKS = 4096  # Of at most 16 KiB: the end of the output is where a failure is.
+
+
+def run_python(arguments: Sequence[str], timeout: float | None) -> tuple[int | None, str]:
+    """The exit status, or None after the timeout; and the output."""
+    environment = {**os.environ, "PYTHONUNBUFFERED": "1"}
+    pipe = subprocess.PIPE
+    with (
+        subprocess.Popen([sys.executable, *arguments], stdout=pipe, stderr=pipe, env=environment) as child,
+        ThreadPoolExecutor(2) as threads,
+    ):
+        streams = (child.stdout, sys.stdout), (child.stderr, sys.stderr)
+        outputs = [threads.submit(_relay, *pair) for pair in streams]
+        try:
+            status: int | None = child.wait(timeout)
+        except subprocess.TimeoutExpired:
+            status = None
+        finally:
+            child.kill()
+        return status, "\n".join(output.result() for output in outputs)
+
+
+def _relay(source: IO[bytes] | None, target: TextIO) -> str:
+    assert source is not None
+    kept: deque[bytes] = deque(maxlen=_KEPT_CHUNKS)
+    while chunk := os.read(source.fileno(), 16 << 10):
+        kept.append(chunk)
+        target.buffer.write(chunk)
+        target.flush()
+    return b"".join(kept).decode(errors="replace")
+
+
+def kernel_command(
+    path: str, name: str, signature: Signature, grid: tuple[int, ...], seeding: Seeding
+) -> list[str]:
+    """Python's arguments for a child that launches one kernel through the real `cuda.tile`."""
+    return ["-m", __name__, pickle.dumps((path, name, signature, grid, seeding)).hex()]
+
+
+def _launch(path: str, name: str, signature: Signature, grid: tuple[int, ...], seeding: Seeding) -> None:
+    import cuda.tile as ct
+    import torch
+
+    results = []
+
+    def tensor(place: Path, array: ArrayArgument) -> Any:
+        data = torch.frombuffer(
+            bytearray(seeding.initial(place, array) or bytes(8)), dtype=torch.uint8
+        ).cuda()
+        results.append((place, array, data))
+        return data.view(getattr(torch, array.dtype.name.rstrip("_"))).as_strided(array.sizes, array.strides)
+
+    def theirs(value: Any) -> Any:
+        if isinstance(value, DType | Enum):
+            return getattr(ct if isinstance(value, DType) else getattr(ct, type(value).__name__), value.name)
+        return tuple(map(theirs, value)) if type(value) is tuple else value
+
+    kernel, arguments = getattr(import_file(path), name), theirs(build_arguments(signature, tensor))
+    start = time.perf_counter()
+    ct.launch(torch.cuda.current_stream(), grid, kernel, arguments)
+    torch.cuda.synchronize()
+    seconds = time.perf_counter() - start
+    for place, array, data in results:
+        if seeding.is_written(place):
+            show_result(place, array, data.cpu().numpy().tobytes())
+    print(f"time: {seconds * 1000:.3f} ms on {torch.cuda.get_device_name()}, compiling included")
+
+
+if __name__ == "__main__":
+    _launch(*pickle.loads(bytes.fromhex(sys.argv[1])))

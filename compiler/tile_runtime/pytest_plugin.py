@@ -1,0 +1,68 @@
+"""`pytest --tile-device cpu` runs a project's kernel tests as `tile-run -m pytest` would.
+
+pytest loads this module in every run, so without the option it imports nothing and does nothing.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("tilescope")
+    group.addoption(
+        "--tile-device",
+        choices=["auto", "cuda", "cpu"],
+        help="run cuTile kernels with tilescope, on this device",
+    )
+    group.addoption("--tile-sanitize", action="store_true", help="with --tile-device: as tile-run --sanitize")
+    group.addoption(
+        "--tile-check-nan", action="store_true", help="with --tile-device: as tile-run --check-nan"
+    )
+
+
+_DESCRIPTION = pytest.StashKey[str]()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """Before any conftest.py, which may import `cuda.tile` or ask torch for a GPU."""
+    options = early_config.known_args_namespace
+    if options.tile_device is None:
+        return
+    from tile_runtime import hooks, session
+    from tile_runtime.device import DeviceUnavailable
+    from tile_runtime.settings import Settings
+    from tile_runtime.switches import switches
+
+    try:
+        switches()
+        device, early_config.stash[_DESCRIPTION] = session.choose_device(options.tile_device)
+    except (DeviceUnavailable, ValueError) as error:
+        raise pytest.UsageError(f"--tile-device: {error}") from None
+    if not hooks.is_installed():  # Under tile-run, and in an xdist worker, it is.
+        hooks.install_with_children(Settings(device, options.tile_sanitize, options.tile_check_nan))
+
+
+def pytest_report_header(config: pytest.Config) -> list[str]:
+    description = config.stash.get(_DESCRIPTION, None)
+    return [f"tilescope: kernels run on {description}"] if description else []
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
+    """For `tile-run --report`, a finding that fails a test counts as uncaught."""
+    report = yield
+    session = sys.modules.get("tile_runtime.session")
+    if report.failed and call.excinfo and session and session.active.journal:
+        session.active.journal.add_diagnostics(vars(call.excinfo.value).get("diagnostics") or ())
+    return report
+
+
+def pytest_sessionfinish(session: pytest.Session) -> None:
+    if _DESCRIPTION in session.config.stash and not sys.modules["tile_runtime.session"].active.finish():
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
