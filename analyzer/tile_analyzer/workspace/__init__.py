@@ -1,1 +1,6 @@
-"""Files in, checked kernels out."""
+"""Files in, checked kernels out. docs/analysis.md says how."""
+
+from tile_analyzer.workspace.results import FileResult, Instantiation, KernelResult
+from tile_analyzer.workspace.workspace import Workspace
+
+__all__ = ["FileResult", "Instantiation", "KernelResult", "Workspace"]

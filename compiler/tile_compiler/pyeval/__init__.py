@@ -60,9 +60,14 @@ def evaluate(
     return _start(hooks, expressions.evaluate, Frame(scope, source, {}), node)
 
 
-def execute(node: ast.stmt, scope: Scope, source: Source, hooks: Hooks | None = None) -> Mapping[str, object]:
-    """The names that a statement binds. It is empty if the evaluator lost its way."""
-    frame = Frame(scope, source, {})
+def execute(
+    node: ast.stmt, scope: Scope, source: Source, hooks: Hooks, closure: Scope
+) -> Mapping[str, object]:
+    """The names that a statement binds, or none if the evaluator lost its way.
+
+    The statement runs in `scope`, and the functions that it defines see `closure` when they are called.
+    """
+    frame = Sealed(scope, source, {}, closure)
     return {} if _start(hooks, statements.execute, frame, [node]) is UNKNOWN else frame.variables
 
 
@@ -70,7 +75,7 @@ def define(
     node: ast.FunctionDef | ast.ClassDef, source: Source, scope: Scope, hooks: Hooks | None = None
 ) -> object:
     """The value of a definition in `scope`, with its decorators applied."""
-    return _start(hooks, statements.define, Sealed(scope, source, {}), node)
+    return _start(hooks, statements.define, Sealed(scope, source, {}, scope), node)
 
 
 def call(

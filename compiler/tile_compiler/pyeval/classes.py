@@ -56,7 +56,7 @@ def build(run: Run, frame: Frame, node: ast.ClassDef) -> Any:
         )
         for base in node.bases
     )
-    body = run.own(Sealed(frame.closure, frame.source, {}))
+    body = run.own(Sealed(frame, frame.source, {}, frame.closure))
     for statement in node.body:
         try:
             statements.execute(run, body, [statement])

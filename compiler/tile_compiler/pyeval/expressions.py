@@ -215,7 +215,7 @@ class _Comprehension(Frame):
 
 def _generator(run: Run, frame: Frame, node: Any) -> Stream:
     first = run.iterate(evaluate(run, frame, node.generators[0].iter))
-    inner = run.own(_Comprehension(frame.closure, frame.source, {}))
+    inner = run.own(_Comprehension(frame, frame.source, {}))
     rounds = _rounds(run, inner, node.generators, first)
     if isinstance(node, ast.DictComp):
         return Stream(

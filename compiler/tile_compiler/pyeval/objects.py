@@ -65,9 +65,13 @@ class Frame(Scope):
 class Sealed(Frame):
     """A frame, such as a class's body, whose variables the functions defined in it do not see."""
 
+    def __init__(self, outer: Scope, source: Source, variables: dict[str, Any], closure: Scope) -> None:
+        super().__init__(outer, source, variables)
+        self._closure = closure
+
     @property
     def closure(self) -> Scope:
-        return self.outer
+        return self._closure
 
 
 class Members(Scope):

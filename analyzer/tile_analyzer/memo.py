@@ -1,0 +1,161 @@
+"""Results that are kept until something that they read has changed.
+
+A result lives only while another that read it does, or a `holding`: memory follows the current text.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
+
+from tile_compiler.locations import Location
+from tile_compiler.values import UNKNOWN, Function, Instance, Typed
+
+T = TypeVar("T")
+_NOTHING = object()
+
+
+class Input:
+    """Stands for some state outside the memo. Its owner calls `Memo.read` and `Memo.touch` on it."""
+
+    __slots__ = ("__weakref__", "value")
+
+    def __init__(self) -> None:
+        self.value: Any = object()
+
+
+class _Result(Input):
+    __slots__ = ("args", "busy", "function", "reads", "revision")
+
+    def __init__(self, function: Callable[..., object], args: tuple[Any, ...]) -> None:
+        self.function = function
+        self.args = args
+        self.value = _NOTHING
+        self.reads: dict[Input, object] = {}  # In order, each with the value that it had.
+        self.revision = -1  # When it was last known to hold.
+        self.busy = False
+
+
+class Memo:
+    def __init__(self) -> None:
+        self.revision = 0
+        self._results: WeakValueDictionary[Hashable, _Result] = WeakValueDictionary()
+        self._reads: dict[Input, object] | None = None  # Of the computation under way.
+        self._held: dict[Hashable, dict[Input, object]] = {}
+
+    def read(self, state: Input) -> None:
+        if self._reads is not None:
+            self._reads[state] = state.value
+
+    def touch(self, state: Input) -> None:
+        state.value = object()
+        self.revision += 1
+
+    def get(self, function: Callable[..., T], *args: Hashable) -> T:
+        """`function(*args)`. A call that needs its own result gets `UNKNOWN` for it."""
+        key = (function, *args)
+        result = self._results.get(key)
+        if result is None:
+            result = self._results[key] = _Result(function, args)
+        reads = self._reads
+        value: Any = UNKNOWN
+        try:
+            if result.revision != self.revision and not result.busy:
+                self._refresh(result)
+            if not result.busy:
+                value = result.value
+        finally:
+            if reads is not None:
+                reads[result] = value
+        return value  # type: ignore[no-any-return]
+
+    def values_read(self) -> list[object]:
+        """What the computation under way has been given so far."""
+        return list((self._reads or {}).values())
+
+    @contextmanager
+    def holding(self, owner: Hashable) -> Iterator[None]:
+        """Keeps the results that are asked for inside, in place of those of this owner's last time."""
+        outer, self._reads = self._reads, {}
+        try:
+            yield
+            self._held[owner] = {}
+        finally:  # Work that is interrupted keeps what it has done.
+            self._held.setdefault(owner, {}).update(self._reads)
+            self._reads = outer
+
+    def release(self, owner: Hashable) -> None:
+        self._held.pop(owner, None)
+
+    def _refresh(self, result: _Result) -> None:
+        outer, reads = self._reads, dict[Input, object]()
+        result.busy = True
+        try:
+            if result.value is _NOTHING or not self._holds(result):
+                self._reads = reads
+                value = result.function(*result.args)
+                if not same(value, result.value):
+                    result.value = value
+                result.reads = reads
+            result.revision = self.revision
+        except BaseException:
+            result.value = _NOTHING
+            result.reads = reads or result.reads
+            raise
+        finally:
+            self._reads = outer
+            result.busy = False
+
+    def _holds(self, result: _Result) -> bool:
+        for read, value in result.reads.items():
+            if type(read) is _Result and read.revision != self.revision:
+                if read.busy:
+                    return False
+                try:
+                    self._refresh(read)
+                except Exception:  # It is for the reader to meet this, and perhaps to handle it.
+                    return False
+            if read.value is not value:
+                return False
+        return True
+
+
+def same(left: Any, right: Any) -> bool:
+    """Whether one can stand for the other. Unlike `==`, it tells 1 from 1.0 and True, and 0.0 from -0.0."""
+    if left is right:
+        return True
+    kind = type(left)
+    if kind is not type(right):
+        return False
+    if isinstance(left, tuple | list):
+        alike = len(left) == len(right) and getattr(left, "cls", None) is getattr(right, "cls", None)
+        return alike and all(map(same, left, right))
+    if kind is dict:
+        return len(left) == len(right) and all(map(same, left.items(), right.items()))
+    if kind is float:
+        return bool(left.hex() == right.hex())
+    if kind is Location or kind is Typed:
+        return all(same(getattr(left, field), getattr(right, field)) for field in kind.__slots__)
+    if kind is Instance or isinstance(left, Function):
+        return same(vars(left), vars(right))
+    if kind is set or kind is frozenset:
+        return bool(left == right) and sorted(map(repr, left)) == sorted(map(repr, right))
+    return bool(left == right)
+
+
+class Key:
+    """Lets any values be an argument of `Memo.get`. `digest` is equal for those that are the `same`."""
+
+    __slots__ = ("digest", "value")
+
+    def __init__(self, value: Any, digest: Hashable) -> None:
+        self.value = value
+        self.digest = hash(digest)
+
+    def __hash__(self) -> int:
+        return self.digest
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Key) and same(self.value, other.value)

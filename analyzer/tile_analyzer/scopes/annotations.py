@@ -1,0 +1,125 @@
+"""What a parameter's annotation means to cuTile."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping
+from typing import Any
+
+from tile_analyzer.scopes.objects import parameter_names
+from tile_analyzer.syntax.repair import parse
+from tile_compiler import dtypes, pyeval
+from tile_compiler.signatures import Annotation
+from tile_compiler.values import UNKNOWN, Builtin, Foreign, Function, Unknown
+
+UNRESOLVED = Annotation(constant=None)
+_HINTS = {"bool": bool, "int": int, "float": float}
+_ALIASES = {
+    "ct.Constant": Annotation(constant=True),
+    "ct.IndexedWithInt64": Annotation(marker="array", index_dtype=dtypes.int64),
+    "ct.ScalarInt64": Annotation(marker="scalar", index_dtype=dtypes.int64),
+}
+
+
+class TypeForm(Foreign):
+    """A subscripted type, or with `is_marker`, an object that means something inside `Annotated`."""
+
+    def __init__(self, annotation: Annotation, *, is_marker: bool = False) -> None:
+        super().__init__("type annotation")
+        self.annotation = annotation
+        self.is_marker = is_marker
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, TypeForm) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(self.annotation)
+
+
+def annotations_of(function: Function, hooks: pyeval.Hooks) -> dict[str, Annotation]:
+    written: Function = getattr(function, "wrapped", function)
+    arguments = written.node.args
+    found = [
+        Annotation() if each.annotation is None else _read(each.annotation, written, hooks)
+        for each in (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs)
+    ]
+    names = parameter_names(function.node)
+    return dict(zip(names, found if len(found) == len(names) else [UNRESOLVED] * len(names), strict=True))
+
+
+def _read(node: ast.expr, function: Function, hooks: pyeval.Hooks, quotes: int = 0) -> Annotation:
+    try:
+        value = pyeval.evaluate(node, function.scope, function.source, hooks)
+    except pyeval.Raised:
+        return UNRESOLVED
+    if type(value) is str and quotes < 3:
+        match parse(value.strip()):
+            case [ast.Expr(value=inner)]:
+                return _read(inner, function, hooks, quotes + 1)
+    return _meaning(value)
+
+
+def _meaning(value: object) -> Annotation:
+    if isinstance(value, TypeForm):
+        return Annotation() if value.is_marker else value.annotation
+    if isinstance(value, Builtin):
+        return _ALIASES.get(value.name) or Annotation(hint=_HINTS.get(value.name))
+    return UNRESOLVED if isinstance(value, Unknown | str) else Annotation()
+
+
+def _constant(annotation: Annotation) -> Annotation:
+    return annotation._replace(
+        constant=True,
+        items=annotation.items and tuple(map(_constant, annotation.items)),
+        each=annotation.each and _constant(annotation.each),
+    )
+
+
+def _marked(annotation: Annotation, marker: Annotation) -> Annotation:
+    if marker.constant:
+        return _constant(annotation)
+    if annotation.constant is None or marker.constant is None:
+        return UNRESOLVED
+    if annotation.marker or annotation.items is not None or annotation.each:
+        return annotation
+    return marker._replace(constant=annotation.constant, hint=annotation.hint)
+
+
+def subscript(form: object, index: Any) -> object:
+    """`form[index]`, where `form` is a type."""
+    items = index if type(index) is tuple else (index,)
+    name = form.name if isinstance(form, Builtin) else ""
+    if isinstance(form, TypeForm):  # An alias with a type variable.
+        return form
+    if name in _ALIASES and items:
+        inner = _meaning(items[0])
+        return TypeForm(_marked(Annotation() if inner.constant is None else inner, _ALIASES[name]))
+    if name == "typing.Annotated" and items:
+        annotation = _meaning(items[0])
+        for item in items[1:]:
+            if item is UNKNOWN or (isinstance(item, TypeForm) and item.is_marker):
+                annotation = _marked(annotation, getattr(item, "annotation", UNRESOLVED))
+        return TypeForm(annotation)
+    if name in ("tuple", "typing.Tuple"):
+        if len(items) == 2 and items[1] is ...:
+            return TypeForm(Annotation(each=_meaning(items[0])))
+        return TypeForm(Annotation(items=tuple(map(_meaning, items))))
+    plain = name in ("list", "dict", "set", "type") or name.startswith(("typing.", "collections.abc."))
+    return TypeForm(Annotation()) if plain else UNKNOWN
+
+
+def marker(name: str, options: Mapping[str, Any]) -> object:
+    """The result of calling one of cuTile's annotation classes."""
+    if name == "ct.ConstantAnnotation":
+        return TypeForm(Annotation(constant=True), is_marker=True)
+    if name == "ct.ListAnnotation":
+        element = getattr(options.get("element"), "annotation", UNRESOLVED)
+        return TypeForm(element._replace(marker="list"), is_marker=True) if element.marker else UNKNOWN
+    dtype = options.get("index_dtype", options.get("dtype", dtypes.int32))
+    shape, stride = (options.get(key, ()) for key in ("static_shape_dims", "static_stride_dims"))
+    if not isinstance(dtype, dtypes.DType) or not all(
+        type(axes) is tuple and all(type(axis) is int for axis in axes) for axes in (shape, stride)
+    ):
+        return UNKNOWN
+    kind = "array" if name == "ct.ArrayAnnotation" else "scalar"
+    return TypeForm(Annotation(False, None, kind, dtype, shape, stride), is_marker=True)

@@ -1,0 +1,228 @@
+"""Finds the kernels and the other tile code of a file, and the faults of their hints."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from tile_analyzer.scopes.annotations import annotations_of
+from tile_analyzer.scopes.closures import Closure
+from tile_analyzer.scopes.hooks import HOOKS, REPLACE_HINTS, ModuleHooks
+from tile_analyzer.scopes.libraries import tile_namespace
+from tile_analyzer.scopes.module import Module
+from tile_analyzer.scopes.objects import ByTarget, Kernel, TileFunction
+from tile_analyzer.syntax.chunks import blocks
+from tile_analyzer.syntax.document import Statement
+from tile_compiler import hints, pyeval
+from tile_compiler.diagnostics import Finding
+from tile_compiler.locations import Location
+from tile_compiler.values import UNKNOWN, BoundMethod, Builtin, Function, Scope
+
+_DIRECT = re.compile(r"cuda\.tile|from cuda import[^\n]*\btile\b")
+_USE = re.compile(r"\.(?:kernel|function|launch|load|store|astype|Constant|replace_hints)\b")
+_OWNER = re.compile(r"(?<![\w.])\w+$")
+_MAKES_KERNEL = re.compile(r"\b(?:kernel|replace_hints)\s*\(")
+_HOST_CALLS = ("ct.launch", "ct.kernel", "ct.tune.", "ct.compil", "ct.ByTarget", "torch.", "cupy.", "numpy.")
+_ANYWHERE = ("ct.cdiv", "ct.foreign_pointer_dtype", "ct.multicast_array_from")
+
+
+class Definition(NamedTuple):
+    kernel: Kernel
+    helper: bool = False
+    readable: bool = True  # Not if a decorator that we cannot follow stands between it and `ct.kernel`.
+
+
+class Found(NamedTuple):
+    kernels: tuple[Definition, ...]
+    findings: tuple[Finding, ...]
+
+
+def has_tile_code(module: Module) -> bool:
+    """It parses nothing unless the text hints at a `ct` that comes from elsewhere."""
+    module.memo.read(module.document.edited)
+    text = module.text
+    if "cuda" in text and _DIRECT.search(text):
+        return True
+    starts = (use.start() for use in _USE.finditer(text))
+    owners = {found[0] for at in starts if (found := _OWNER.search(text, max(at - 20, 0), at))}
+    names = [name for name in sorted(owners) if re.search("ct|til", name, re.IGNORECASE)]
+    if "ct." in text and re.search(r"(?<![\w.])ct\.", text):
+        names.append("ct")
+    if "@kernel" in text:
+        names.append("kernel")
+    return any(module.lookup(name) in (tile_namespace(), Builtin("ct.kernel")) for name in names)
+
+
+def may_define_kernels(statement: Statement) -> bool:
+    """A quick test of the text."""
+    return "@" in statement.text or "kernel" in statement.words or "replace_hints" in statement.words
+
+
+def find_kernels(statement: Statement) -> Found:
+    finder = _Finder(statement)
+    finder.visit([statement.node], None)
+    return Found(tuple(finder.kernels), tuple(finder.findings))
+
+
+class _Finder(ModuleHooks):
+    """Evaluates decorators and calls of `ct.kernel`, and notes each kernel that is made."""
+
+    def __init__(self, statement: Statement) -> None:
+        self.statement = statement
+        self.kernels: list[Definition] = []
+        self.findings: list[Finding] = []
+        self._unreadable = False
+        self._lines = statement.source.chunk.text.split("\n")
+
+    def kernel(self, function: object, hints: Mapping[str, object]) -> object:
+        kernel = super().kernel(function, hints)
+        if isinstance(kernel, Kernel):
+            self.kernels.append(Definition(kernel))
+        else:
+            self._unreadable = True
+        return kernel
+
+    def visit(self, body: Sequence[ast.stmt], closure: Scope | None, guarded: bool = False) -> None:
+        module = self.statement.module
+        for node in body:
+            scope = closure or module.before(self.statement, node)
+            if isinstance(node, ast.FunctionDef):
+                self._definition(node, scope, closure or module, guarded)
+                if self._is_promising(node.body[0].lineno, node):
+                    self.visit(node.body, Closure(self.statement, node, closure or module))
+            elif hasattr(node, "body") or isinstance(node, ast.Match):
+                # A fault under `try` or `with pytest.raises(...)` may be meant.
+                for block in blocks(node):
+                    self.visit(block, closure, guarded or isinstance(node, ast.Try | ast.With))
+            elif self._is_promising(node.lineno, node):
+                for call in ast.walk(node):
+                    if isinstance(call, ast.Call):
+                        self._call(call, scope, guarded)
+
+    def _is_promising(self, first: int, node: ast.stmt) -> bool:
+        text = "\n".join(self._lines[first - 1 : node.end_lineno])
+        return bool(_MAKES_KERNEL.search(text)) or (isinstance(node, ast.FunctionDef) and "def " in text)
+
+    def _definition(self, node: ast.FunctionDef, scope: Scope, closure: Scope, guarded: bool) -> None:
+        if not node.decorator_list:
+            return
+        self._unreadable = False
+        count, source = len(self.kernels), self.statement.source
+        try:
+            pyeval.execute(node, scope, source, self, closure)
+        except pyeval.Raised:
+            self._unreadable = self._unreadable or any(
+                self._callee(each, scope) == Builtin("ct.kernel") for each in node.decorator_list
+            )
+        if self._unreadable and len(self.kernels) == count:
+            self.kernels.append(
+                Definition(Kernel(Function(node, source, closure, {}), {}, {}), readable=False)
+            )
+        for decorator in node.decorator_list if len(self.kernels) > count and not guarded else ():
+            if isinstance(decorator, ast.Call) and self._callee(decorator, scope) == Builtin("ct.kernel"):
+                self._check_hints(decorator, scope, node.name)
+
+    def _callee(self, node: ast.expr, scope: Scope) -> object:
+        return self._evaluate(node.func if isinstance(node, ast.Call) else node, scope)
+
+    def _evaluate(self, node: ast.expr, scope: Scope, hooks: pyeval.Hooks = HOOKS) -> object:
+        try:
+            return pyeval.evaluate(node, scope, self.statement.source, hooks)
+        except pyeval.Raised:
+            return UNKNOWN
+
+    def _call(self, call: ast.Call, scope: Scope, guarded: bool) -> None:
+        inner = call.func if isinstance(call.func, ast.Call) else call
+        if getattr(inner.func, "attr", getattr(inner.func, "id", "")) not in ("kernel", "replace_hints"):
+            return
+        callee = self._callee(inner, scope)
+        if callee == Builtin("ct.kernel") and call.args and getattr(call.args[0], "attr", "") != "_pyfunc":
+            self._evaluate(call, scope, self)
+        takes_hints = callee == Builtin("ct.kernel") or (
+            isinstance(callee, BoundMethod) and callee.function == REPLACE_HINTS
+        )
+        if takes_hints and inner is call and not guarded:
+            self._check_hints(call, scope, scope.node.name if isinstance(scope, Closure) else "<module>")
+
+    def _check_hints(self, call: ast.Call, scope: Scope, function: str) -> None:
+        for keyword in call.keywords:
+            value = self._evaluate(keyword.value, scope)
+            given = {keyword.arg: value} if keyword.arg else value if isinstance(value, dict) else {}
+            try:
+                for name, each in given.items():
+                    _check_hint(str(name), each)
+            except (TypeError, ValueError) as error:
+                location = Location(self.statement.source, keyword, function)
+                self.findings.append(Finding("invalid-hint", str(error), location, kind=type(error).__name__))
+
+
+def _check_hint(name: str, value: object) -> None:
+    hints.check_hint_name(name)
+    for target, each in value.values.items() if isinstance(value, ByTarget) else [("default", value)]:
+        hints.check_target(target)
+        if type(each) in (bool, int, float, str):
+            hints.check_hint(name, each)
+
+
+def functions_in(statement: Statement) -> Iterator[ast.FunctionDef]:
+    """The functions that a statement binds to globals."""
+    pending = [statement.node]
+    for node in pending:
+        if isinstance(node, ast.FunctionDef):
+            yield node
+        elif not isinstance(node, ast.ClassDef | ast.AsyncFunctionDef):
+            pending += (inner for block in blocks(node) for inner in block)
+
+
+def may_be_tile_code(statement: Statement) -> bool:
+    """A quick test of the text, which rules out most host functions."""
+    host = (
+        "launch" in statement.words and ".launch(" in statement.text
+    ) or "exhaustive_search" in statement.words
+    return "def" in statement.words and not (host and isinstance(statement.node, ast.FunctionDef))
+
+
+def find_helper(statement: Statement, node: ast.FunctionDef) -> Definition | None:
+    """The function as an entry point, if it is marked `ct.function` or calls operations on tiles."""
+    module, source = statement.module, statement.source
+    try:
+        function = pyeval.execute(node, module.before(statement, node), source, HOOKS, module).get(node.name)
+    except pyeval.Raised:
+        return None
+    if not isinstance(function, Function) or function.node is not node or function.host_only:
+        return None
+    if function.context_manager or not (
+        isinstance(function, TileFunction) or _works_on_tiles(function, node)
+    ):
+        return None
+    return Definition(Kernel(function, annotations_of(function, HOOKS), {}), helper=True)
+
+
+def _works_on_tiles(function: Function, node: ast.FunctionDef) -> bool:
+    if node.name.startswith("test_"):
+        return False
+    names = []
+    pending: list[ast.AST] = list(node.body)
+    for inner in pending:
+        if isinstance(inner, ast.Call) and (name := _callee_name(inner.func, function.scope)):
+            names.append(name)
+        if isinstance(inner, ast.FunctionDef) and inner.decorator_list:
+            return False
+        if not isinstance(inner, ast.FunctionDef | ast.Lambda | ast.ClassDef):
+            pending += ast.iter_child_nodes(inner)
+    return not any(name.startswith(_HOST_CALLS) for name in names) and any(
+        name.startswith("ct.") and name[3].islower() and not name.startswith(_ANYWHERE) for name in names
+    )
+
+
+def _callee_name(node: ast.expr, scope: Scope) -> str | None:
+    attributes = []
+    while isinstance(node, ast.Attribute):
+        attributes.append(node.attr)
+        node = node.value
+    value = scope.lookup(node.id) if isinstance(node, ast.Name) else None
+    while attributes and isinstance(value, Scope):
+        value = value.lookup(attributes.pop())
+    return value.name if isinstance(value, Builtin) and not attributes else None

@@ -1,0 +1,177 @@
+"""Who uses a name of a module. It goes by an index of import lines, so that few files are ever parsed."""
+
+from __future__ import annotations
+
+import ast
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
+
+from tile_analyzer.memo import Input
+from tile_analyzer.scopes.bindings import changed_names
+from tile_analyzer.syntax.chunks import words_of
+from tile_analyzer.syntax.document import Statement
+
+if TYPE_CHECKING:
+    from tile_analyzer.scopes.files import Files
+    from tile_analyzer.scopes.module import Module
+
+_IMPORTED = re.compile(r"import[ \t]++(\([^()]*+\)|(?:[^\n\\#]++|\\\n)*+)")
+_STARRED = re.compile(r"(\w*)[ \t]+import[ \t]*\*")
+_SOUGHT = ("set_default_",)  # The texts that `anywhere` can be asked for.
+
+
+class Importers:
+    def __init__(self, files: Files) -> None:
+        self._files = files
+        self._memo = files.memo
+        self._keys: dict[str, frozenset[str]] | None = None  # Of each file under the roots.
+        self._paths: dict[str, set[str]] = {}  # By key.
+        self._watched: WeakValueDictionary[str, Input] = WeakValueDictionary()
+
+    def update(self, path: str) -> None:
+        """The text of one file has changed."""
+        if self._keys is not None and (path in self._keys or self._is_under_roots(path)):
+            self._index(path, self._read_keys(path))
+
+    def rescan(self, path: str) -> None:
+        """Something at or under `path` has changed on disk."""
+        if self._keys is None:
+            return
+        known = path in self._keys and os.path.isfile(path)
+        present = set(self._keys) if known else set(self._sources())
+        inside = os.path.join(path, "")
+        for each in present | set(self._keys):
+            if each not in present:
+                self._index(each, frozenset())
+                del self._keys[each]
+            elif each not in self._keys or each == path or each.startswith(inside):
+                self._index(each, self._read_keys(each))
+
+    def anywhere(self, text: str) -> bool:
+        assert text in _SOUGHT
+        return bool(self._with_key(text))
+
+    def references(self, name: str, module: Module) -> tuple[Statement, ...]:
+        found: dict[Statement, None] = {}
+        pending = [(module, name)]
+        for owner, known_as in pending:
+            found |= dict.fromkeys(owner.mentioning(known_as))
+            if owner is not module and not (owner.bindings(known_as) or owner.bindings("*")):
+                continue
+            for user in self._users(owner, known_as):
+                aliases = self._memo.get(_aliases, user, known_as)
+                pending += ((user, alias) for alias in aliases if (user, alias) not in pending)
+        return tuple(found)
+
+    def sets_attribute(self, module: Module, name: str) -> bool:
+        """Whether another file may assign to `module.name`."""
+        return any(
+            self._memo.get(_sets, self._files.module(path), name, module)
+            for path in self._with_key(module.name)
+            if path != module.path and self._memo.get(_contains, self._files.module(path), f".{name}")
+        )
+
+    def _users(self, module: Module, name: str) -> Iterator[Module]:
+        keys = (name, module.name, f"*{module.name}", "*")
+        for path in sorted({path for key in keys for path in self._with_key(key)} - {module.path}):
+            user = self._files.module(path)
+            if self._memo.get(_contains, user, name) and self._memo.get(_imports, user, name, module):
+                yield user
+
+    def _with_key(self, key: str) -> list[str]:
+        if self._keys is None:
+            self._keys = {}
+            for path in self._sources():
+                self._index(path, self._read_keys(path))
+        state = self._watched.get(key)
+        if state is None:
+            state = self._watched[key] = Input()
+        self._memo.read(state)
+        return sorted(self._paths.get(key, ()))
+
+    def _is_under_roots(self, path: str) -> bool:
+        inside = any(path == root or path.startswith(os.path.join(root, "")) for root in self._files.roots)
+        return inside and not os.path.exists(path)  # One on disk that is not listed has been excluded.
+
+    def _sources(self) -> Iterator[str]:
+        from tile_analyzer.discovery import source_files
+
+        for root in self._files.roots:
+            yield from source_files(Path(root), self._files.settings) if os.path.isdir(root) else [root]
+        yield from filter(self._is_under_roots, self._files.overlays)
+
+    def _read_keys(self, path: str) -> frozenset[str]:
+        """The words after `import`, and for a star import, `*` with the module's name."""
+        from tile_analyzer.scopes.files import Unreadable
+
+        try:
+            text = self._files.text(path)
+        except Unreadable:
+            return frozenset()
+        keys = words_of("import " + " ".join(imported := _IMPORTED.findall(text))) - {"as", "import", "*"}
+        if any(names.startswith("*") for names in imported):
+            keys |= {f"*{name}" for name in _STARRED.findall(text)}
+        return keys.union(sought for sought in _SOUGHT if sought in text)
+
+    def _index(self, path: str, keys: frozenset[str]) -> None:
+        assert self._keys is not None
+        for key in keys ^ self._keys.get(path, frozenset()):
+            self._paths.setdefault(key, set()).symmetric_difference_update([path])
+            if not self._paths[key]:
+                del self._paths[key]
+            if state := self._watched.get(key):
+                self._memo.touch(state)
+        self._keys[path] = keys
+
+
+def _contains(module: Module, text: str) -> bool:
+    module.memo.read(module.document.edited)
+    return text in module.text or not text.isascii()
+
+
+def _import_nodes(module: Module, word: str) -> Iterator[tuple[ast.Import | ast.ImportFrom, ast.alias]]:
+    for statement in module.mentioning(word):
+        if "import" in statement.words:
+            for node in ast.walk(statement.node):
+                if isinstance(node, ast.Import | ast.ImportFrom):
+                    yield from ((node, alias) for alias in node.names)
+
+
+def _imports(user: Module, name: str, module: Module) -> bool:
+    """Whether `user` imports the module, or this name from it."""
+    for word in (name, module.name, "*"):
+        for node, alias in _import_nodes(user, word):
+            if isinstance(node, ast.Import):
+                parts = alias.name.split(".")
+                dotted = [".".join(parts[: at + 1]) for at, part in enumerate(parts) if part == module.name]
+                origins = [user.import_module(each) for each in dotted]
+            elif alias.name in (name, "*"):
+                origins = [user.import_module(node.module or "", node.level)]
+            else:
+                origins = []
+            if isinstance(node, ast.ImportFrom) and alias.name == module.name:
+                origins.append(user.imports.bound_by(node, alias))
+            if any(origin is module for origin in origins):
+                return True
+    return False
+
+
+def _aliases(module: Module, name: str) -> tuple[str, ...]:
+    renamed = (alias.asname for _, alias in _import_nodes(module, name) if alias.name == name)
+    return (name, *sorted(set(filter(None, renamed))))
+
+
+def _sets(user: Module, name: str, module: Module) -> bool:
+    pairs = (pair for statement in user.mentioning(name) for pair in user.memo.get(changed_names, statement))
+    return any(
+        attribute in (name, module.name) and owner in (*_aliases(user, module.name), *_packages(module))
+        for owner, attribute in pairs
+    )
+
+
+def _packages(module: Module) -> tuple[str, ...]:
+    return Path(module.path).parent.parts

@@ -1,0 +1,301 @@
+"""The globals of one file."""
+
+from __future__ import annotations
+
+import ast
+import os
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from tile_analyzer.scopes import bindings
+from tile_analyzer.scopes.bindings import Binding
+from tile_analyzer.scopes.imports import Imports
+from tile_analyzer.scopes.libraries import Library
+from tile_analyzer.scopes.objects import Kernel
+from tile_analyzer.syntax.document import Anchor, Document, Statement
+from tile_analyzer.syntax.repair import POISON_NAME
+from tile_compiler import pyeval
+from tile_compiler.locations import Location
+from tile_compiler.pyeval.objects import IMPORTER, Members, Native
+from tile_compiler.values import MISSING, POISON, UNKNOWN, Class, Function, Scope
+
+if TYPE_CHECKING:
+    from tile_analyzer.scopes.files import Files
+
+_DYNAMIC = ("globals", "exec", "__dict__")  # Words of code that can bind any global.
+_MAX_REBINDINGS = 64
+
+
+class Module(Scope):
+    """Every question is answered on demand, and the memo records who asked."""
+
+    def __init__(self, path: str, files: Files) -> None:
+        self.path = path
+        self.files = files
+        self.memo = files.memo
+        self.document = Document(path, files.memo, self)
+        self.imports = Imports(self)
+        self.fault: tuple[str, str] | None = None  # The rule and the reason, if it cannot be read.
+        folder, file = os.path.split(path)
+        self.is_package = file == "__init__.py"
+        self.name = os.path.basename(folder) if self.is_package else os.path.splitext(file)[0]
+        self._importer = Native(self.imports.bound_by)
+
+    @property
+    def text(self) -> str:
+        return self.document.text
+
+    @property
+    def lines(self) -> list[str]:
+        return self.document.lines
+
+    def statements(self) -> tuple[Statement, ...]:
+        return self.memo.get(self.document.statements)
+
+    def mentioning(self, word: str) -> tuple[Statement, ...]:
+        return self.memo.get(self.document.mentioning, word)
+
+    def statement_at(self, line: int) -> Statement | None:
+        return self.document.statement_at(line)
+
+    def import_module(self, name: str, level: int = 0) -> object:
+        return self.imports.module(name, level)
+
+    def lookup(self, name: str) -> object:
+        """A global as a function sees it, at whatever time it is called."""
+        if name == IMPORTER:
+            return self._importer
+        return POISON if name == POISON_NAME else self.memo.get(Module._global, self, name)
+
+    def before(self, statement: Statement, node: ast.stmt | None = None) -> Scope:
+        """The globals as module-level code sees them at a statement, or at `node` inside it."""
+        return _Before(self, statement, node or statement.node)
+
+    def names(self) -> Iterable[str]:
+        return self.memo.get(Module._names, self)
+
+    def definition(self, name: str) -> Location | None:
+        """Where a global is defined, through any imports."""
+        module: object = self
+        location = None
+        for _ in range(20):
+            if not isinstance(module, Module):
+                break
+            found = module.bindings(name)
+            if not found:
+                module = next((star for star in module._stars() if _exports(star, name) is not MISSING), None)
+                continue
+            binding = found[0]
+            location = Location(binding.statement.source, binding.site, "<module>")
+            if not (isinstance(binding.node, ast.ImportFrom) and isinstance(binding.site, ast.alias)):
+                break
+            module, name = (
+                module.import_module(binding.node.module or "", binding.node.level),
+                binding.site.name,
+            )
+        return location
+
+    def bindings(self, name: str) -> tuple[Binding, ...]:
+        return self.memo.get(Module._bindings, self, name)
+
+    def _bindings(self, name: str) -> tuple[Binding, ...]:
+        statements = self.document.mentioning(name, binding=True)
+        return tuple(
+            each for statement in statements for each in self.memo.get(_bound_by, statement).get(name, ())
+        )
+
+    def _names(self) -> tuple[str, ...]:
+        names = {name for statement in self.statements() for name in self.memo.get(_bound_by, statement)}
+        return tuple(sorted(names - {"*"}))
+
+    def _global(self, name: str) -> object:
+        return self._resolve(name, self.bindings(name))
+
+    def _global_at(self, name: str, statement: Statement, node: ast.stmt) -> object:
+        self.document.watch(name)
+        found = self.bindings(name)
+        here = (statement.source.offset + node.lineno, node.col_offset)
+        if any("loop" in binding.context and binding.statement is statement for binding in found):
+            return self.lookup(name) if len(found) == 1 else UNKNOWN
+        earlier = [each for each in found if _position(each) < here or "call" in each.context]
+        if len(earlier) == len(found) <= 1:
+            return self.lookup(name)
+        last = max((at for at, binding in enumerate(earlier) if binding.is_certain), default=0)
+        return self._resolve(
+            name, [each for at, each in enumerate(earlier) if at >= last or "call" in each.context]
+        )
+
+    def _resolve(self, name: str, found: Sequence[Binding]) -> object:
+        if len(found) > _MAX_REBINDINGS:
+            return UNKNOWN
+        if len(found) > 1:
+            found = [binding for binding in found if self._may_run(binding)] or found
+        value = bindings.merge([(binding, self._value(binding, name)) for binding in found])
+        if value is MISSING:
+            return self._unbound(name)
+        for star in self.bindings("*"):
+            self.document.watch(name)
+            self.document.watch("*")
+            if _position(star) > _position(found[-1]) and name in _public_names(self._star(star)):
+                return UNKNOWN
+        return self._as_changed(name, value, found[-1])
+
+    def _may_run(self, binding: Binding) -> bool:
+        scope = self.before(binding.statement)
+        return all(bindings.outcome(test, binding, scope) in (None, needed) for test, needed in binding.tests)
+
+    def _value(self, binding: Binding, name: str) -> object:
+        value = self.memo.get(_evaluate, binding, name)
+        source = binding.statement.source
+        if (
+            isinstance(value, Kernel)
+            and value.definition is source
+            and binding.node is binding.statement.node
+        ):
+            return value.following(_CurrentFunction(source, name))
+        return value
+
+    def _as_changed(self, name: str, value: object, binding: Binding) -> object:
+        """Takes back what is known of the parts of a value that some code may change."""
+        if bindings.is_mutable(value):
+            return UNKNOWN if self.memo.get(_changes, self, name) else value
+        if isinstance(value, Class) and not binding.is_import:
+            return self.memo.get(_without, value, self.memo.get(_changes, self, name) - {""})
+        assigned = isinstance(binding.node, ast.Assign | ast.AnnAssign)
+        return UNKNOWN if assigned and self.files.is_set_from_outside(self, name) else value
+
+    def _star(self, binding: Binding) -> object:
+        assert isinstance(binding.node, ast.ImportFrom)
+        return self.import_module(binding.node.module or "", binding.node.level)
+
+    def _stars(self) -> list[object]:
+        """The modules whose names this one takes, the strongest first."""
+        return [self._star(binding) for binding in reversed(self.bindings("*"))]
+
+    def _unbound(self, name: str) -> object:
+        if self.is_package and (inner := self.imports.module(name, 1)) is not UNKNOWN:
+            return inner
+        is_builtin = pyeval.builtin(name) is not MISSING
+        for star in self._stars():
+            value = _exports(star, name)
+            if value is not MISSING and not (is_builtin and value is UNKNOWN):
+                return value
+        if name == "__file__":
+            return UNKNOWN
+        return UNKNOWN if not is_builtin and self.memo.get(Module._is_open, self) else MISSING
+
+    def _is_open(self) -> bool:
+        """Whether it may have globals that its text does not show."""
+        self.memo.read(self.document.edited)
+        dynamic = any(self.document.mentioning(word) for word in _DYNAMIC if word in self.text)
+        return bool(self.fault or dynamic or self.bindings("__getattr__"))
+
+
+class _Before(Scope):
+    def __init__(self, module: Module, statement: Statement, node: ast.stmt) -> None:
+        self.outer = module
+        self.statement = statement
+        self.node = node
+
+    def lookup(self, name: str) -> object:
+        if name in (IMPORTER, POISON_NAME):
+            return self.outer.lookup(name)
+        return self.outer.memo.get(Module._global_at, self.outer, name, self.statement, self.node)
+
+
+class _CurrentFunction:
+    """The function of a top-level kernel, as the text now has it."""
+
+    def __init__(self, source: Anchor, name: str) -> None:
+        self.source = source
+        self.name = name
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _CurrentFunction) and self.source is other.source
+
+    def __hash__(self) -> int:
+        return hash(self.source)
+
+    def __call__(self) -> Function:
+        statement = self.source.statement
+        statement.module.memo.read(self.source.replaced)
+        binding = Binding(statement, statement.node, statement.node)
+        kernel = statement.module.memo.get(_evaluate, binding, self.name)
+        assert isinstance(kernel, Kernel), "only a cache that is out of date can hold this kernel"
+        return kernel.function
+
+
+def module_of(scope: Scope) -> Module:
+    """The module whose globals a function's scope ends in."""
+    while not isinstance(scope, Module):
+        scope = scope.outer  # type: ignore[attr-defined]
+    return scope
+
+
+def _position(binding: Binding) -> tuple[int, int]:
+    return binding.statement.source.offset + binding.node.lineno, binding.node.col_offset
+
+
+def _bound_by(statement: Statement) -> dict[str, list[Binding]]:
+    found: dict[str, list[Binding]] = {}
+    for pairs in (
+        bindings.bindings_in(statement, [statement.node]),
+        bindings.declared_in(statement, ast.Global),
+    ):
+        for name, binding in pairs:
+            found.setdefault(name, []).append(binding)
+    return found
+
+
+def _evaluate(binding: Binding, name: str) -> object:
+    module = binding.statement.module
+    return bindings.evaluate(binding, name, module.before(binding.statement, binding.node), module)
+
+
+def _changes(module: Module, name: str) -> frozenset[str]:
+    """The attributes that the module's code may set on a global, with "" for any other change."""
+    changed = map(partial(module.memo.get, bindings.changed_names), module.mentioning(name))
+    return frozenset(attribute for pairs in changed for owner, attribute in pairs if owner == name)
+
+
+def _without(cls: Class, attributes: frozenset[str]) -> Class:
+    if not attributes or not isinstance(members := cls.members, Members):
+        return cls
+    variables = {**members.variables, **dict.fromkeys(attributes, UNKNOWN)}
+    return Class(cls.name, Members(variables, members.bases, members.complete), cls.dataclass)
+
+
+def _public_names(module: object) -> Sequence[str]:
+    """The names that a star import is known to bind."""
+    if isinstance(module, Module) and module.bindings("__all__"):
+        listed = module.lookup("__all__")
+        return listed if isinstance(listed, list | tuple) else ()
+    return [name for name in module.names() if name[0] != "_"] if isinstance(module, Scope) else ()
+
+
+def _exports(module: object, name: str, seen: frozenset[object] = frozenset()) -> object:
+    """What `from module import *` binds to a name."""
+    if not isinstance(module, Scope):
+        return UNKNOWN
+    if not isinstance(module, Module):
+        if name in _public_names(module):
+            return module.lookup(name)
+        open_ended = isinstance(module, Library) and module.name != "math"
+        return (
+            module.lookup(name)
+            if open_ended and module.name == "typing" and name[0].isupper()
+            else UNKNOWN
+            if open_ended
+            else MISSING
+        )
+    listed = module.lookup("__all__") if module.bindings("__all__") else None
+    if isinstance(listed, list | tuple) and UNKNOWN not in listed:
+        return module.lookup(name) if name in listed else MISSING
+    if module in seen or (listed is None and name.startswith("_")):
+        return MISSING
+    if module.bindings(name):
+        return module.lookup(name) if listed is None or pyeval.builtin(name) is MISSING else UNKNOWN
+    values = (_exports(star, name, seen | {module}) for star in module._stars())
+    unbound = UNKNOWN if listed is not None or module.memo.get(Module._is_open, module) else MISSING
+    return next((value for value in values if value is not MISSING), unbound)

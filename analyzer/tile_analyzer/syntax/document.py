@@ -1,0 +1,240 @@
+"""One file's text as top-level statements, which keep their identity for as long as their syntax."""
+
+from __future__ import annotations
+
+import ast
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
+
+from tile_analyzer.memo import Input, Memo
+from tile_analyzer.syntax.chunks import Chunk, adopt_positions, blocks, cut, words_of
+from tile_analyzer.syntax.repair import parse_leniently
+from tile_compiler.diagnostics import Diagnostic
+from tile_compiler.locations import Frame, Source, Span
+
+if TYPE_CHECKING:
+    from tile_analyzer.scopes.module import Module
+
+_LAYOUT = re.compile(r"""#.*|[\s(),'"\\]+""")
+
+
+class Anchor(Source):
+    """The source of one top-level statement. Its nodes count lines from the start of their chunk."""
+
+    statement: Statement
+    chunk: Chunk
+
+    def __init__(self, document: Document) -> None:
+        self.path = document.path
+        self.document = document
+        self.replaced = Input()  # `statement` is now another.
+
+    @property
+    def lines(self) -> list[str]:  # type: ignore[override]
+        return self.document.lines
+
+    @property
+    def offset(self) -> int:
+        return self.chunk.offset
+
+    def span(self, node: ast.AST) -> Span:
+        at: Any = node
+        line, end = at.lineno + self.chunk.offset, at.end_lineno + self.chunk.offset
+        return Span(
+            self.path, line, self.column(line, at.col_offset), end, self.column(end, at.end_col_offset)
+        )
+
+
+class Statement:
+    __slots__ = ("module", "node", "source", "text", "words")
+    text: str  # Its lines. These two follow edits of comments, and nothing tracks who reads them.
+    words: frozenset[str]
+
+    def __init__(self, node: ast.stmt, source: Anchor, module: Module) -> None:
+        self.node = node
+        self.source = source
+        self.module = module
+
+    @property
+    def position(self) -> tuple[int, int]:
+        return self.source.offset + self.node.lineno, self.node.col_offset
+
+
+class Document:
+    def __init__(self, path: str, memo: Memo, module: Module) -> None:
+        self.path = path
+        self.text = ""
+        self.edited = Input()
+        self.memo = memo
+        self._module = module
+        self._chunks: list[Chunk] | None = None
+        self._statements: dict[Chunk, list[Statement]] = {}
+        self._words: WeakValueDictionary[str, Input] = WeakValueDictionary()
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")
+
+    def update(self, text: str) -> None:
+        if text == self.text:
+            return
+        self.text = text
+        vars(self).pop("lines", None)
+        self.memo.touch(self.edited)
+        if self._chunks is None:
+            return
+        first, last, fresh = self._recut(self._chunks)
+        stale = self._chunks[first:last]
+        for word in frozenset[str]().union(*(chunk.words for chunk in stale + fresh)):
+            if state := self._words.get(word):
+                self.memo.touch(state)
+        self._chunks[first:last] = self._reuse(stale, fresh)
+        _stack(self._chunks)
+
+    def _recut(self, chunks: list[Chunk]) -> tuple[int, int, list[Chunk]]:
+        """The range of chunks that an edit has touched, and those that take their place."""
+        first = start = 0
+        # A chunk's end stands as long as the first word of the next does.
+        while first + 1 < len(chunks) and not chunks[first].fragile:
+            if not self.text.startswith(chunks[first].text + chunks[first + 1].text[:10], start):
+                break
+            start += len(chunks[first].text)
+            first += 1
+        intact = {0: len(chunks)}  # By the length of the text's unchanged end.
+        length = 0
+        for index in range(len(chunks) - 1, first, -1):
+            if not self.text.endswith(chunks[index].text, start, len(self.text) - length):
+                break
+            length += len(chunks[index].text)
+            intact[length] = index
+        fresh = []
+        for chunk in cut(self.text, start):
+            fresh.append(chunk)
+            start += len(chunk.text)
+            if len(self.text) - start in intact:
+                break
+        return first, intact[len(self.text) - start], fresh
+
+    def _reuse(self, stale: list[Chunk], fresh: list[Chunk]) -> list[Chunk]:
+        unchanged = {(chunk.text, chunk.fragile): chunk for chunk in stale}
+        chunks = [unchanged.pop((chunk.text, chunk.fragile), chunk) for chunk in fresh]
+        kept = set(chunks)
+        retired = [each for chunk in stale if chunk not in kept for each in self._statements.pop(chunk, ())]
+        if retired:
+            new = [chunk for chunk in chunks if chunk not in self._statements]
+            self._inherit([self._parsed(chunk) for chunk in new], retired)
+        return chunks
+
+    def _inherit(self, groups: list[list[Statement]], retired: list[Statement]) -> None:
+        """Puts retired statements back where only their positions have changed."""
+        by_code: dict[str, list[Statement]] = {}
+        for old in retired:
+            by_code.setdefault(_LAYOUT.sub("", old.text), []).append(old)
+        changed = []
+        for group in groups:
+            for index, new in enumerate(group):
+                twins = by_code.get(_LAYOUT.sub("", new.text), [])
+                if twins and adopt_positions(twins[0].node, new.node):
+                    old = group[index] = twins.pop(0)
+                    old.text, old.words, old.source.chunk = new.text, new.words, new.source.chunk
+                else:
+                    changed.append(new)
+        by_title = {_title(old.node): old for twins in by_code.values() for old in twins}
+        for new in changed:
+            if hasattr(new.node, "body") and (before := by_title.pop(_title(new.node), None)):
+                _graft(before.node, new.node)
+                before.source.chunk, before.source.statement = new.source.chunk, new
+                new.source = before.source
+                self.memo.touch(new.source.replaced)
+
+    def _parsed(self, chunk: Chunk) -> list[Statement]:
+        if chunk not in self._statements:
+            nodes, chunk.faults = parse_leniently(chunk.text)
+            lines = chunk.text.split("\n")
+            self._statements[chunk] = statements = []
+            for node in nodes:
+                statement = Statement(node, Anchor(self), self._module)
+                statement.source.chunk, statement.source.statement = chunk, statement
+                if len(nodes) == 1 or chunk.faults:
+                    statement.text, statement.words = chunk.text, chunk.words
+                else:
+                    statement.text = "\n".join(lines[_first_line(node) - 1 : node.end_lineno])
+                    statement.words = words_of(statement.text)
+                statements.append(statement)
+        return self._statements[chunk]
+
+    def _cut(self) -> list[Chunk]:
+        if self._chunks is None:
+            self._chunks = list(cut(self.text, 0))
+            _stack(self._chunks)
+        return self._chunks
+
+    def watch(self, word: str) -> None:
+        """Makes the computation under way depend on the statements with this word, and on their order."""
+        state = self._words.get(word)
+        if state is None:
+            state = self._words[word] = Input()
+        self.memo.read(state)
+
+    def statements(self) -> tuple[Statement, ...]:
+        self.memo.read(self.edited)
+        return tuple(statement for chunk in self._cut() for statement in self._parsed(chunk))
+
+    def mentioning(self, word: str, *, binding: bool = False) -> tuple[Statement, ...]:
+        """With `binding`, it may leave out those that cannot bind the word as a global."""
+        self.watch(word)
+        chunks = (chunk for chunk in self._cut() if word in (chunk.bindable if binding else chunk.words))
+        return tuple(each for chunk in chunks for each in self._parsed(chunk) if word in each.words)
+
+    def statement_at(self, line: int) -> Statement | None:
+        chunks = self._cut()
+        index = bisect_right(chunks, line - 1, key=lambda chunk: chunk.offset) - 1
+        for statement in self._parsed(chunks[index]) if index >= 0 else ():
+            if _first_line(statement.node) <= line - chunks[index].offset <= (statement.node.end_lineno or 0):
+                return statement
+        return None
+
+    def faults(self) -> Iterator[Diagnostic]:
+        for chunk in self._cut():
+            self._parsed(chunk)
+            for fault in chunk.faults:
+                line = min(fault.line + chunk.offset, len(self.lines))
+                end = fault.end_column or len(self.lines[line - 1]) + 1
+                frame = Frame(Span(self.path, line, fault.column, line, end), "<module>")
+                yield Diagnostic(fault.rule, fault.message, (frame,))
+
+
+def _stack(chunks: list[Chunk]) -> None:
+    offset = 0
+    for chunk in chunks:
+        chunk.offset = offset
+        offset += chunk.height
+
+
+def _first_line(node: ast.stmt) -> int:
+    decorators: list[ast.expr] = getattr(node, "decorator_list", [])
+    return decorators[0].lineno if decorators else node.lineno
+
+
+def _title(node: ast.stmt) -> tuple[type, str]:
+    return type(node), getattr(node, "name", "")
+
+
+def _functions(node: ast.stmt) -> Iterator[tuple[list[ast.stmt], int, str]]:
+    for block in () if isinstance(node, ast.FunctionDef) else blocks(node):
+        for index, inner in enumerate(block):
+            if isinstance(inner, ast.FunctionDef):
+                yield block, index, inner.name
+            yield from _functions(inner)
+
+
+def _graft(old: ast.stmt, new: ast.stmt) -> None:
+    """Carries over the unchanged functions inside an `if`, a `try` or a class."""
+    before = {name: block[index] for block, index, name in _functions(old)}
+    for block, index, name in _functions(new):
+        if name in before and adopt_positions(before[name], block[index]):
+            block[index] = before.pop(name)

@@ -1,0 +1,149 @@
+"""One list of errors for a kernel, from the pass over its body alone and those for its signatures."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from tile_analyzer.syntax.repair import parse
+from tile_analyzer.workspace.results import Origin
+from tile_compiler import dtypes, pyeval
+from tile_compiler.compilation import Compilation
+from tile_compiler.diagnostics import Finding, Label
+from tile_compiler.locations import Location
+from tile_compiler.signatures import Signature
+from tile_compiler.types import ArrayType
+from tile_compiler.values import MISSING, UNKNOWN, Builtin
+
+if TYPE_CHECKING:
+    from tile_analyzer.host import Launch
+
+_OF_OURS = ("internal-error", "too-large")
+
+
+class Pass(NamedTuple):
+    origin: Origin
+    signature: Signature
+    launch: Launch | None
+    compilation: Compilation
+
+
+def place(location: Location) -> tuple[ast.AST, ...]:
+    return tuple(each.node for each in location.chain())
+
+
+def from_launch(finding: Finding, launch: Launch | None) -> Finding:
+    if launch is None:
+        return finding
+    site, *callers = launch.location.chain()
+    labels = [
+        Label(site, "with the arguments of this launch"),
+        *(Label(each, "called from here") for each in callers),
+    ]
+    return finding._replace(labels=(*finding.labels, *labels))
+
+
+def merge(body: Compilation, known: Sequence[Pass]) -> list[Finding]:
+    certain = {place(finding.location) for finding in body.findings}
+    merged: dict[Hashable, Finding] = {}
+    for each in known:
+        for finding in each.compilation.findings:
+            at = place(finding.location)
+            if at not in certain and not _is_proof(finding, each.launch):
+                continue
+            if finding.assumptions and at not in certain and finding.rule not in _OF_OURS:
+                # The signature's open constants may be tied to the rest of it in a way that we do not see.
+                finding = _conditional(finding, "")
+            key = (finding.rule, at)
+            if key not in merged or (merged[key].severity, finding.severity) == ("warning", "error"):
+                merged[key] = finding if at in certain else from_launch(finding, each.launch)
+    reproduced = {place(finding.location) for finding in merged.values()}
+    for finding in body.findings:
+        if place(finding.location) not in reproduced and (judged := _judge(finding, known)):
+            merged.setdefault((finding.rule, place(finding.location)), judged)
+    return list(merged.values())
+
+
+def _is_proof(finding: Finding, launch: Launch | None) -> bool:
+    if launch is None or finding.rule == "internal-error":
+        return True
+    # A search skips the candidates that a static assert refuses.
+    return launch.certain and not (launch.tuning and finding.rule == "static-assert")
+
+
+def _conditional(finding: Finding, remark: str) -> Finding:
+    if finding.severity != "error":
+        return finding
+    condition = " and ".join(f"`{assumption}`" for assumption in finding.assumptions)
+    return finding._replace(severity="warning", message=f"{finding.message} (only if {condition}{remark})")
+
+
+def _judge(finding: Finding, known: Sequence[Pass]) -> Finding | None:
+    """For a fault of the body that no signature reproduces."""
+    if not known or finding.rule == "internal-error":
+        return finding
+    reached = [_reaches(each, finding) for each in known]
+    complete = [each.compilation.complete for each in known]
+    if any(map(all, zip(reached, complete, strict=True))):
+        return None
+    if all(reach is False or whole for reach, whole in zip(reached, complete, strict=True)):
+        return _conditional(finding, ", which holds for no known signature") if finding.assumptions else None
+    return finding
+
+
+def _reaches(each: Pass, finding: Finding) -> bool | None:
+    if not finding.assumptions:
+        return True
+    if any(_skips(each.compilation, location) for location in finding.location.chain()):
+        return False
+    outcomes = {_holds(assumption, each.signature, finding.location) for assumption in finding.assumptions}
+    return False if False in outcomes else None if None in outcomes else True
+
+
+def _skips(compilation: Compilation, location: Location) -> bool:
+    """Whether an `if` around the location was evaluated, and never with that arm."""
+    callers = place(location)[1:]
+    visited: dict[int, bool] = {}
+    for branch in compilation.branches:
+        node = branch.location.node
+        if branch.location.source is location.source and isinstance(node, ast.If):
+            for arm, taken in ((node.body, branch.body), (node.orelse, branch.orelse)):
+                if _is_within(location.node, arm) and place(branch.location)[1:] == callers:
+                    visited[id(arm)] = visited.get(id(arm), False) or taken
+    return not all(visited.values())
+
+
+def _is_within(node: ast.AST, block: list[ast.stmt]) -> bool:
+    if not block:
+        return False
+    start = (getattr(node, "lineno", 0), getattr(node, "col_offset", 0))
+    end = (block[-1].end_lineno or 0, block[-1].end_col_offset or 0)
+    return (block[0].lineno, block[0].col_offset) <= start < end
+
+
+class _Arrays(pyeval.Hooks):
+    def attribute(self, value: object, name: str) -> object:
+        if isinstance(value, ArrayType) and name == "dtype":
+            return value.dtype
+        return (
+            len(value.shape) if isinstance(value, ArrayType) and name == "ndim" and value.shape else UNKNOWN
+        )
+
+
+def _holds(assumption: str, signature: Signature, location: Location) -> bool | None:
+    """An assumption is written as Python, in the names of the kernel's parameters."""
+
+    def lookup(name: str) -> object:
+        if name == "cdiv":
+            return Builtin("ct.cdiv")
+        return signature.get(name, dtypes.BY_NAME.get(name, MISSING))
+
+    match parse(assumption):
+        case [ast.Expr(value=test)]:
+            try:
+                outcome = pyeval.operate("bool", pyeval.evaluate(test, lookup, location.source, _Arrays()))
+            except pyeval.Raised:
+                return None
+            return outcome if isinstance(outcome, bool) else None
+    return None

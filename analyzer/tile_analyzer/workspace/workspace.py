@@ -1,0 +1,96 @@
+"""The one object that the linter and the server talk to."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Hashable, Iterable
+from typing import TypeVar
+
+from tile_analyzer.scopes import Kernel, Module, Statement
+from tile_analyzer.scopes.files import Files
+from tile_analyzer.settings import Settings
+from tile_analyzer.workspace import compiling
+from tile_analyzer.workspace.checking import check_file
+from tile_analyzer.workspace.results import FileResult
+from tile_compiler.comments.kernels import KernelComments, read_comments
+from tile_compiler.compilation import Compilation
+from tile_compiler.signatures import Signature
+
+T = TypeVar("T")
+
+
+class Workspace:
+    """Paths are absolute. It is for one thread."""
+
+    def __init__(
+        self,
+        roots: Iterable[str],
+        settings: Settings,
+        *,
+        observe: bool = False,
+        checkpoint: Callable[[], None] | None = None,
+    ) -> None:
+        """Launch sites and callers are sought in `roots`, which are files or folders.
+
+        `checkpoint` is called before each compilation. To drop the work under way, it raises a
+        `BaseException` that is not an `Exception`.
+        """
+        self.settings = settings
+        self.options = settings.options._replace(observe=observe)
+        self.checkpoint = checkpoint or (lambda: None)
+        self.kernels_compiled = 0
+        self.files = Files(roots, settings)
+        self._checked: dict[str, tuple[tuple[int, bool], FileResult]] = {}
+
+    def open(self, path: str, text: str | bytes) -> None:
+        """Puts a text in place of the file's. Bytes are read as the file would be."""
+        self.files.open(path, text)
+
+    def close(self, path: str) -> None:
+        self.files.close(path)
+
+    def file_changed(self, path: str) -> None:
+        """A file or a folder was written, made or removed."""
+        self.files.changed(path)
+
+    def check(self, path: str, *, explicit: bool = False) -> FileResult:
+        """A file with no tile code is not even parsed, unless the user named it: that is `explicit`."""
+        memo = self.files.memo
+        if path not in self._checked or self._checked[path][0] != (memo.revision, explicit):
+            with memo.holding(path):
+                result = check_file(self, self.module(path), explicit)
+            self._checked[path] = (memo.revision, explicit), result
+        return self._checked[path][1]
+
+    def release(self, path: str) -> None:
+        """Forgets the results that only this file's check needs."""
+        self._checked.pop(path, None)
+        self.files.memo.release(path)
+
+    def module(self, path: str) -> Module:
+        return self.files.module(path)
+
+    def memo(self, function: Callable[..., T], *key: Hashable) -> T:
+        """`function(self, *key)`, computed again only when something that it read has changed."""
+        return self.files.memo.get(function, self, *key)
+
+    def references(self, name: str, module: Module) -> tuple[Statement, ...]:
+        """The statements that mention a global: in its module, and in the files that import it."""
+        return self.files.memo.get(self.files.importers.references, name, module)
+
+    def anywhere(self, text: str) -> bool:
+        return self.files.memo.get(self.files.importers.anywhere, text)
+
+    def compile(self, kernel: Kernel, signature: Signature) -> Compilation:
+        return compiling.compiled(self, kernel, signature).compilation
+
+    def comments(self, kernel: Kernel) -> KernelComments:
+        return self.memo(_comments, kernel)
+
+
+def _comments(workspace: Workspace, kernel: Kernel) -> KernelComments:
+    statement, node = compiling.written_at(kernel)
+    workspace.files.memo.read(statement.module.document.edited)
+    if not isinstance(node, ast.FunctionDef):
+        return KernelComments()
+    return read_comments(statement.source, node, kernel.annotations)
