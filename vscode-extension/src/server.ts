@@ -1,6 +1,6 @@
 /** The life of the language server, and the status item that shows it. */
 import * as vscode from "vscode";
-import { LanguageClient, RevealOutputChannelOn, State, type Middleware } from "vscode-languageclient/node";
+import { LanguageClient, RevealOutputChannelOn, State, type Middleware, type StaticFeature } from "vscode-languageclient/node";
 import { findInterpreter } from "./interpreter";
 import { runOutput } from "./protocol";
 
@@ -9,6 +9,14 @@ const SELECTOR = [
   { language: "python", scheme: "untitled" },
   { language: "python", notebook: "*" },
 ];
+
+/** Pushed diagnostics reach hidden tabs at once, where pulled ones would be polled for. */
+const PUSHED_DIAGNOSTICS: StaticFeature = {
+  fillClientCapabilities: (capabilities) => delete capabilities.textDocument?.diagnostic,
+  initialize() {},
+  getState: () => ({ kind: "static" }),
+  clear() {},
+};
 
 export class Server implements vscode.Disposable {
   readonly log = vscode.window.createOutputChannel("tilescope", { log: true });
@@ -77,6 +85,7 @@ export class Server implements vscode.Disposable {
         middleware: this.middleware,
       },
     );
+    client.registerFeature(PUSHED_DIAGNOSTICS);
     client.onNotification(runOutput, ({ text }) => this.output.fire(text));
     client.onDidChangeState(({ newState }) => this.show(newState, `Python: ${python}`));
     this.running = client;

@@ -1,0 +1,89 @@
+"""One file as the editor shows it now: its kernels, and which signature of each is on show."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from tile_analyzer.ide.projects import Projects
+from tile_analyzer.ide.syntax import whole_span
+from tile_analyzer.workspace.results import FileResult, Instantiation, KernelResult
+from tile_compiler.comments.printing import format_signature
+from tile_compiler.compilation import Compilation, Observation
+from tile_compiler.diagnostics import Diagnostic
+
+
+class File:
+    """Good until the next change."""
+
+    def __init__(self, projects: Projects, path: str) -> None:
+        self.projects = projects
+        self.path = path
+        self.workspace = projects.workspace(path)
+        self.module = self.workspace.module(path)
+
+    @cached_property
+    def result(self) -> FileResult:
+        return self.projects.check(self.path)
+
+    @cached_property
+    def kernels(self) -> list[KernelResult]:
+        return [kernel for kernel in self.result.kernels if not kernel.helper]
+
+    def visitors(self) -> list[KernelResult]:
+        """The kernels and lone helpers, of any file, whose compilations may pass through this one."""
+        return [kernel for result in self._sources() for kernel in result.kernels] + list(self.result.callers)
+
+    def findings(self) -> list[Diagnostic]:
+        """Those with a frame in this file, and perhaps more."""
+        found = {(each.rule, each.stack): each for result in self._sources() for each in result.diagnostics}
+        return list(found.values())
+
+    def shown(self, kernel: KernelResult) -> Instantiation | None:
+        """The user's choice, else the first comment, else the launch that tells most, else the body."""
+        options = kernel.instantiations
+        if len(options) < 2:
+            return options[0] if options else None
+        if choice := self.projects.choices.get((kernel.span.path, kernel.name)):
+            text, index = choice
+            same = [each for each in options if format_signature(each.signature) == text]
+            if index < len(options) and (not same or any(each is options[index] for each in same)):
+                return options[index]
+            if same:
+                return same[0]
+        return min(
+            options[1:], key=lambda each: (1, len(each.compilation.unknowns)) if each.launch else (0, 0)
+        )
+
+    def choose(self, kernel: KernelResult, index: int) -> None:
+        """A choice follows its text when signatures are reordered, and its place when that is edited."""
+        text = format_signature(kernel.instantiations[index].signature)
+        self.projects.choices[kernel.span.path, kernel.name] = text, index
+
+    def has_choice(self, kernel: KernelResult) -> bool:
+        return (kernel.span.path, kernel.name) in self.projects.choices
+
+    def shown_compilations(self) -> list[Compilation]:
+        return [shown.compilation for kernel in self.visitors() if (shown := self.shown(kernel))]
+
+    def observations(self) -> Iterator[Observation]:
+        for compilation in self.shown_compilations():
+            yield from compilation.observations
+
+    def holds(self, kernel: KernelResult, line: int) -> bool:
+        return (
+            self.heads(kernel, line)
+            or kernel.span.line <= line <= whole_span(kernel.kernel.function).end_line
+        )
+
+    def heads(self, kernel: KernelResult, line: int) -> bool:
+        """Whether the line is the kernel's `def`, or a decorator or comment directly above."""
+        top = whole_span(kernel.kernel.function).line
+        above = self.module.lines[line - 1 : top - 1] if line <= kernel.span.line else [""]
+        return all(text.lstrip().startswith("#") for text in above)
+
+    def _sources(self) -> list[FileResult]:
+        """A file that never mentions cuTile may still hold helpers, which only open kernels can tell."""
+        if self.result.has_tile_code:
+            return [self.result]
+        return [self.projects.check(path) for path in self.projects.open_paths]

@@ -1,0 +1,183 @@
+"""What stands before a dot or a bracket, and what it offers."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import re
+from collections.abc import Iterator
+from enum import EnumType
+from itertools import takewhile
+from typing import NamedTuple
+
+from tile_analyzer.ide.cursor import Cursor, name_before, scan
+from tile_analyzer.ide.file import File
+from tile_analyzer.ide.syntax import resolve
+from tile_compiler.compilation import Observation
+from tile_compiler.frontend import type_of
+from tile_compiler.ops import OPERATIONS
+from tile_compiler.semantics.objects import Argument, RawMemory, TiledView, alternatives
+from tile_compiler.types import ArrayType, TileType
+from tile_compiler.values import MISSING, UNKNOWN, Builtin, Function, Instance, Scope, Unknown
+
+_CLOSERS = str.maketrans("([{", ")]}")
+
+
+class Manual(NamedTuple):
+    """A function, method or property, as its manual shows it."""
+
+    name: str
+    parameters: list[str] | None  # As written, `/` and `*` included. None for a property.
+    documentation: str
+
+    @property
+    def heading(self) -> str:
+        return self.name if self.parameters is None else f"{self.name}({', '.join(self.parameters)})"
+
+    def positional(self) -> list[str]:
+        return [each for each in takewhile(lambda each: each[0] != "*", self.parameters or []) if each != "/"]
+
+    def keywords(self) -> list[str]:
+        parameters = self.parameters or []
+        named = parameters[parameters.index("/") + 1 :] if "/" in parameters else parameters
+        return [each.partition("=")[0] for each in named if not each.startswith("*")]
+
+
+def members_of(value: object) -> dict[str, object]:
+    if isinstance(value, Scope):
+        return {name: value.lookup(name) for name in value.names() if not name.startswith("_")}
+    if isinstance(value, EnumType):
+        return dict(value.__members__)
+    if isinstance(value, Instance):
+        return dict(value.fields)
+    owners = set(_classes_of(value))
+    return {
+        member: Builtin(name)
+        for name in OPERATIONS
+        for owner, _, member in [name.rpartition(".")]
+        if owner in owners and not member.startswith("_")
+    }
+
+
+def _classes_of(value: object) -> Iterator[str]:
+    for each in alternatives(value):
+        kind = type_of(each)
+        if isinstance(kind, ArrayType) or (kind is None and isinstance(each, Argument)):
+            yield "ct.Array"  # Of a parameter that nothing has used yet, only an array has members to offer.
+        if isinstance(kind, TileType) or (kind is None and isinstance(each, Argument) and not each.run_time):
+            yield "ct.Tile"
+        if isinstance(each, TiledView | RawMemory):
+            yield "ct.TiledView" if isinstance(each, TiledView) else "ct.RawArrayMemory"
+
+
+def manual_of(value: object) -> Manual | None:
+    if isinstance(value, Builtin) and (operation := OPERATIONS.get(value.name)):
+        if operation.is_property:
+            return Manual(operation.name, None, operation.doc)
+        return Manual(operation.name, _parameters(operation.signature()), operation.doc)
+    if isinstance(value, Function):
+        return Manual(value.name, _written_parameters(value.node.args), "")
+    return None
+
+
+def _parameters(signature: inspect.Signature) -> list[str]:
+    parameters: list[str] = []
+    shown = [each for each in signature.parameters.values() if each.name != "self"]
+    for each in shown:
+        if each.kind is each.KEYWORD_ONLY and not any(text.startswith("*") for text in parameters):
+            parameters.append("*")
+        stars = {each.VAR_POSITIONAL: "*", each.VAR_KEYWORD: "**"}.get(each.kind, "")  # type: ignore[call-overload]
+        default = repr(each.default) if isinstance(each.default, str) else str(each.default)
+        parameters.append(stars + each.name + ("" if each.default is each.empty else f"={default}"))
+    if count := sum(each.kind is each.POSITIONAL_ONLY for each in shown):
+        parameters.insert(count, "/")
+    return parameters
+
+
+def _written_parameters(arguments: ast.arguments) -> list[str]:
+    def spell(arg: ast.arg, default: ast.expr | None) -> str:
+        return arg.arg if default is None else f"{arg.arg}={ast.unparse(default)}"
+
+    positional = arguments.posonlyargs + arguments.args
+    defaults = [None] * (len(positional) - len(arguments.defaults)) + arguments.defaults
+    parameters = list(map(spell, positional, defaults))
+    if arguments.posonlyargs:
+        parameters.insert(len(arguments.posonlyargs), "/")
+    if arguments.vararg or arguments.kwonlyargs:
+        parameters.append(f"*{arguments.vararg.arg if arguments.vararg else ''}")
+    parameters += map(spell, arguments.kwonlyargs, arguments.kw_defaults)
+    return parameters + ([f"**{arguments.kwarg.arg}"] if arguments.kwarg else [])
+
+
+def callee_before(file: File, cursor: Cursor, bracket: int) -> Manual | None:
+    names, _ = name_before(cursor.text, bracket)
+    if len(names) == 1:
+        return manual_of(file.module.lookup(names[0]))
+    receiver = value_before(file, cursor, bracket - len(names[-1]) - 1)
+    is_module = isinstance(receiver, Scope)
+    return manual_of(resolve(receiver, names[-1:]) if is_module else members_of(receiver).get(names[-1]))  # type: ignore[arg-type]
+
+
+def value_before(file: File, cursor: Cursor, dot: int) -> object:
+    """Of the expression that ends at an offset into the cursor's text."""
+    names, _ = name_before(cursor.text, dot)
+    line, column = cursor.place(dot)
+    if isinstance(file.module.lookup(names[0]), Scope | EnumType):
+        return resolve(file.module, names)
+    if names[0][:1].isdigit() or (names == [""] and not cursor.text[:dot].endswith((")", "]"))):
+        return UNKNOWN
+    if (found := _ending_at(file, line, column)) is not MISSING:
+        return found
+    if len(names) == 1 and names[0]:
+        return _last_bound(file, names[0], line)
+    return _with_line_mended(file, line, column)
+
+
+def _here(file: File) -> Iterator[Observation]:
+    return (each for each in file.observations() if each.location.source.path == file.path)
+
+
+def _ending_at(file: File, line: int, column: int) -> object:
+    """The innermost expression that ends there, perhaps inside brackets."""
+    before = file.module.lines[line - 1][: column - 1]
+    for end in dict.fromkeys([column, len(before.removesuffix(")").rstrip()) + 1]):
+        ending = [(span, value) for at, value in _here(file) if (span := at.span())[3:] == (line, end)]
+        if ending:
+            # Inside brackets, as in `(a + b)`, the outermost is meant.
+            return (max if end == column else min)(ending, key=lambda each: each[0])[1]
+    return MISSING
+
+
+def _last_bound(file: File, name: str, line: int) -> object:
+    """A broken statement poisons its targets, so the newest value that is known is the best guess."""
+    statement = file.module.statement_at(line)
+    bindings = [
+        (location.span().line, value)
+        for location, value in _here(file)
+        if name in (getattr(location.node, "id", None), getattr(location.node, "arg", None))
+        if statement is None or location.source is statement.source
+        if not isinstance(value, Unknown) or isinstance(value, Argument)
+    ]
+    return max(
+        (each for each in bindings if each[0] <= line), key=lambda each: each[0], default=(0, UNKNOWN)
+    )[1]
+
+
+def _with_line_mended(file: File, line: int, column: int) -> object:
+    """Analyses the text as it would be without the half-typed member, or without the rest of the line."""
+    if (original := file.projects.text(file.path)) is None:
+        return UNKNOWN
+    lines = list(file.module.lines)
+    before, after = lines[line - 1][: column - 1], lines[line - 1][column - 1 :]
+    closers = "".join(before[each.offset] for each in reversed(scan(before, line).brackets)).translate(
+        _CLOSERS
+    )
+    try:
+        for mended in dict.fromkeys([before + re.sub(r"^\.\w*(\(\))?", "", after), before + closers]):
+            lines[line - 1] = mended
+            file.projects.set_text(file.path, "\n".join(lines))
+            if (found := _ending_at(File(file.projects, file.path), line, column)) is not MISSING:
+                return found
+        return UNKNOWN
+    finally:
+        file.projects.set_text(file.path, original)

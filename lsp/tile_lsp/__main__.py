@@ -1,0 +1,3 @@
+from tile_lsp.cli import main
+
+main()

@@ -1,0 +1,73 @@
+"""Code actions: fixes, suppressions, and comments written from what was inferred."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from lsprotocol import types
+
+from tile_analyzer.ide.actions import comment_actions, suppression
+from tile_analyzer.ide.file import File
+from tile_compiler.diagnostics import TextFix
+from tile_lsp.features import lenses
+from tile_lsp.findings import to_protocol
+from tile_lsp.server import Server
+from tile_lsp.session import Session
+from tile_lsp.text import Document
+
+_FIX, _REWRITE = types.CodeActionKind.QuickFix, types.CodeActionKind.RefactorRewrite
+
+
+def register(server: Server) -> None:
+    server.request(types.TEXT_DOCUMENT_CODE_ACTION, actions, types.CodeActionOptions([_FIX, _REWRITE]))
+
+
+def actions(session: Session, params: types.CodeActionParams) -> list[types.CodeAction | types.Command]:
+    file, document = session.file(params.text_document.uri)
+    (first, _), (last, _) = document.place(params.range.start), document.place(params.range.end)
+    only = params.context.only
+
+    def is_wanted(kind: str) -> bool:
+        return not only or any(f"{kind}.".startswith(f"{asked}.") for asked in map(_name, only))
+
+    found: list[types.CodeAction | types.Command] = []
+    if is_wanted(_FIX.value):
+        found += _quick_fixes(session, file, document, first, last)
+    for kernel in file.kernels:
+        if file.heads(kernel, first) and is_wanted(_REWRITE.value):
+            found += [_action(session, fix, _REWRITE) for fix in comment_actions(file, kernel)]
+            if not only and session.server.can("text_document.code_lens") is None:
+                found += lenses.commands(file, document, kernel)
+    return found
+
+
+def _name(kind: types.CodeActionKind | str) -> str:
+    return kind.value if isinstance(kind, types.CodeActionKind) else kind
+
+
+def _quick_fixes(
+    session: Session, file: File, document: Document, first: int, last: int
+) -> Iterator[types.CodeAction]:
+    fixes: dict[TextFix, list[types.Diagnostic]] = defaultdict(list)
+    suppressions: dict[TextFix, list[types.Diagnostic]] = defaultdict(list)
+    for found in file.findings():
+        spans = (frame.span for frame in found.stack if frame.span.path == document.path)
+        if span := next((span for span in spans if span.line <= last and first <= span.end_line), None):
+            if found.fix:
+                fixes[found.fix].append(to_protocol(session, found))
+            if silencer := suppression(file, found.rule, span):
+                suppressions[silencer].append(to_protocol(session, found))
+    for fix, diagnostics in (fixes | suppressions).items():
+        action = _action(session, fix, _FIX)
+        action.diagnostics, action.is_preferred = diagnostics, fix in fixes and fix.safe
+        yield action
+
+
+def _action(session: Session, fix: TextFix, kind: types.CodeActionKind) -> types.CodeAction:
+    changes: dict[str, list[types.TextEdit]] = defaultdict(list)
+    for span, text in fix.edits:
+        document = session.documents.at(span.path, span.line)
+        edit = types.TextEdit(session.documents.range(span), text.replace("\n", document.newline))
+        changes[document.uri].append(edit)
+    return types.CodeAction(title=fix.title, kind=kind, edit=types.WorkspaceEdit(dict(changes)))

@@ -1,0 +1,34 @@
+"""Completion."""
+
+from __future__ import annotations
+
+from lsprotocol import types
+
+from tile_analyzer.ide.completion import completions_at
+from tile_lsp import markdown
+from tile_lsp.server import Server
+from tile_lsp.session import Session
+
+
+def register(server: Server) -> None:
+    options = types.CompletionOptions(trigger_characters=[".", "="])
+    server.request(types.TEXT_DOCUMENT_COMPLETION, complete, options)
+
+
+def complete(session: Session, params: types.CompletionParams) -> list[types.CompletionItem]:
+    file, document = session.file(params.text_document.uri)
+    span, completions = completions_at(file, *document.place(params.position))
+    replaced = session.documents.range(span)
+    return [
+        types.CompletionItem(
+            label=each.text,
+            kind=types.CompletionItemKind[each.kind],
+            detail=each.detail or None,
+            documentation=markdown.documentation(
+                each.documentation,
+                session.server.can("text_document.completion.completion_item.documentation_format"),
+            ),
+            text_edit=types.TextEdit(replaced, each.text),
+        )
+        for each in completions
+    ]

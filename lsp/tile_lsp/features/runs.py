@@ -1,0 +1,210 @@
+"""The run commands. One run at a time: a new one ends the last."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from typing import Any, NamedTuple
+from uuid import uuid4
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+
+from tile_analyzer.ide.trials import run_flags
+from tile_compiler.diagnostics import Diagnostic
+from tile_compiler.locations import Span, split_lines
+from tile_compiler.render import headline
+from tile_lsp.documents import path_of, read_text
+from tile_lsp.running.findings import RunFindings
+from tile_lsp.running.process import Outcome, tile_run
+from tile_lsp.server import RequestFailed, Server
+from tile_lsp.session import Session
+from tile_lsp.targets import find_kernel, optional, required
+from tile_lsp.text import Document
+
+RUN_KERNEL = "tilescope.runKernel"
+SANITIZE = "tilescope.sanitizeKernel"
+RUN_FILE = "tilescope.runFile"
+CANCEL = "tilescope.cancelRun"
+
+
+class _Plan(NamedTuple):
+    name: str
+    python: str
+    arguments: list[str]
+    folder: str
+    saved: dict[str, list[str]]  # The open files as the run will read them.
+
+
+def register(server: Server) -> None:
+    runner = _Runner(server)
+    for command in (RUN_KERNEL, SANITIZE, RUN_FILE):
+        server.commands[command] = partial(runner.run, command)
+    server.commands[CANCEL] = runner.cancel
+    server.on_initialize.append(runner.initialize)
+
+
+def is_runnable(document: Document) -> bool:
+    return path_of(document.uri) is not None and not document.path.endswith(".ipynb")
+
+
+class _Runner:
+    def __init__(self, server: Server) -> None:
+        self.server = server
+        self._child: asyncio.Task[Outcome] | None = None
+        self._has_own_panel = False
+
+    def initialize(self, params: types.InitializeParams) -> None:
+        options = params.initialization_options
+        self._has_own_panel = isinstance(options, dict) and options.get("runOutput") is True
+
+    async def cancel(self, argument: object = None) -> None:
+        while self._child and not self._child.done():
+            if not self._child.cancelling():
+                self._child.cancel()
+            await asyncio.wait([self._child])
+
+    async def run(self, command: str, target: object) -> dict[str, Any]:
+        plan = await self.server.ask(partial(_plan, command), target)
+        await self.cancel()
+        child = self._child = asyncio.create_task(self._watch(plan))
+        try:
+            outcome = await child
+        except asyncio.CancelledError:
+            if (request := asyncio.current_task()) and request.cancelling():
+                raise
+            self._show("\nCancelled.\n")
+            return {
+                "status": "cancelled",
+                "summary": f"The run of {plan.name} was cancelled.",
+                "findings": [],
+            }
+        except OSError as error:
+            raise RequestFailed(
+                f"Cannot start {plan.python}: {error.strerror}. Check tilescope.interpreter."
+            ) from None
+        findings = await self.server.ask(partial(_keep, plan), outcome.diagnostics)
+        await self.server.ask(
+            lambda *_: None, None, settled=True
+        )  # The diagnostics go out before the answer.
+        summary = _summary(plan.name, outcome)
+        if not self._has_own_panel or (outcome.status and not findings):
+            kind = types.MessageType.Error if outcome.status else types.MessageType.Info
+            self.server.window_show_message(types.ShowMessageParams(kind, summary))
+        return {"status": "failed" if outcome.status else "ok", "summary": summary, "findings": findings}
+
+    async def _watch(self, plan: _Plan) -> Outcome:
+        task = asyncio.current_task()
+        assert task is not None
+        async with _progress(self.server, f"Running {plan.name}", task.cancel):
+            return await tile_run(plan.python, plan.arguments, plan.folder, self._show)
+
+    def _show(self, text: str) -> None:
+        if self._has_own_panel:
+            self.server.protocol.notify("tilescope/runOutput", {"text": text})
+        elif text.strip():
+            self.server.window_log_message(types.LogMessageParams(types.MessageType.Log, text.rstrip()))
+
+
+@asynccontextmanager
+async def _progress(server: Server, title: str, cancel: Callable[[], object]) -> AsyncIterator[None]:
+    """The run does not wait for the client to accept the token."""
+    progress, token = server.work_done_progress, str(uuid4())
+
+    async def begin() -> None:
+        if server.can("window.work_done_progress"):
+            with suppress(JsonRpcException):
+                await progress.create_async(token)
+                progress.tokens[token].add_done_callback(lambda _: cancel())
+                progress.begin(token, types.WorkDoneProgressBegin(title=title, cancellable=True))
+
+    beginning = asyncio.create_task(begin())
+    try:
+        yield
+    finally:
+        beginning.cancel()
+        if token in progress.tokens:
+            progress.end(token, types.WorkDoneProgressEnd())
+
+
+def _plan(command: str, session: Session, target: object) -> _Plan:
+    file, document = session.file(required(target, "uri", str))
+    if not is_runnable(document) or not os.path.isfile(file.path):
+        raise RequestFailed("Only a saved Python file can be run.")
+    preferences = session.preferences
+    arguments = ["--device", preferences.device, *(["--sanitize"] if command == SANITIZE else [])]
+    if command == RUN_FILE:
+        name = os.path.basename(file.path)
+        arguments += ["--backend", preferences.backend, file.path]
+    else:
+        _, kernel = find_kernel(session, target)
+        name = kernel.name
+        arguments += [*run_flags(file, kernel), f"{file.path}::{name}"]
+    saved = {path: split_lines(read_text(path)) for path in session.documents.parts if path.endswith(".py")}
+    if saved.get(file.path, lines := session.documents.lines(file.path)) != lines:
+        session.server.warn(
+            f"{os.path.basename(file.path)} has unsaved changes. The run uses the saved file."
+        )
+    python = (
+        optional(target, "interpreter", str) or os.path.expanduser(preferences.interpreter) or sys.executable
+    )
+    return _Plan(
+        name, python, arguments, session.projects.folder_of(file.path) or os.path.dirname(file.path), saved
+    )
+
+
+def _keep(plan: _Plan, session: Session, diagnostics: list[Diagnostic]) -> list[dict[str, Any]]:
+    """Makes them the findings on show, and describes them for the client."""
+    documents = session.documents
+
+    def respell(span: Span) -> Span:
+        return span._replace(path=documents.known_as(span.path))
+
+    diagnostics = [
+        found._replace(
+            stack=tuple(frame._replace(span=respell(frame.span)) for frame in found.stack),
+            related=tuple(note._replace(span=respell(note.span)) for note in found.related),
+        )
+        for found in diagnostics
+    ]
+    documents.forget_closed()
+    session.run_findings = RunFindings(
+        diagnostics, lambda path: plan.saved.get(path) or documents.lines(path)
+    )
+    session.run_findings.follow(documents.lines)
+    session.changed()
+    return [_describe(session, found) for found in session.run_findings.diagnostics]
+
+
+def _describe(session: Session, found: Diagnostic) -> dict[str, Any]:
+    stack = []
+    for span, function in found.stack:
+        document = session.documents.at(span.path, span.line)
+        place = {"uri": document.uri, "range": session.documents.range(span)}
+        stack.append({**place, "function": function, "source": document.line(span.line - 1).strip()})
+    return {
+        "rule": found.rule,
+        "message": headline(found),
+        "stack": stack,
+        "block": found.block,
+        "position": found.position,
+        "values": {text: str(value) for text, value in (found.values or {}).items()},
+    }
+
+
+def _summary(name: str, outcome: Outcome) -> str:
+    where = f" on {outcome.device}" if outcome.device else ""
+    if outcome.status == 0:
+        return f"{name} passed{where}."
+    if outcome.diagnostics:
+        return f"{name} failed{where}: {outcome.diagnostics[0].message}"
+    if outcome.status < 0:
+        return f"The run of {name} was killed by signal {-outcome.status}."
+    lines = outcome.tail.strip().splitlines()
+    # A refusal is one message from its first word on; a traceback says most in its last line.
+    reason = " ".join(lines[-1:] if outcome.status != 2 else lines)
+    return f"{name} failed with status {outcome.status}. {reason}".strip()

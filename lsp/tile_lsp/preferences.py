@@ -1,0 +1,47 @@
+"""The editor's own settings. Those of the project, in `pyproject.toml`, are the analyzer's."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Preferences(NamedTuple):
+    interpreter: str = ""
+    device: str = "auto"
+    backend: str = "tilescope"
+    type_hints: bool = True
+    scalar_hints: bool = False
+    parameter_hints: bool = False
+    dim_skipped_branches: bool = True
+    mark_callers: bool = False
+    check_closed_files: bool = False
+
+
+_FIELDS = {
+    "interpreter": "interpreter",
+    "run.device": "device",
+    "run.backend": "backend",
+    "hints.types": "type_hints",
+    "hints.scalars": "scalar_hints",
+    "hints.parameters": "parameter_hints",
+    "dimSkippedBranches": "dim_skipped_branches",
+    "markCallers": "mark_callers",
+    "checkClosedFiles": "check_closed_files",
+}
+_CHOICES = {"device": ("auto", "cuda", "cpu"), "backend": ("tilescope", "native")}
+
+
+def read_preferences(section: object) -> tuple[Preferences, list[str]]:
+    """Also gives a complaint for each bad value, which keeps its default."""
+    preferences, complaints = Preferences(), []
+    for name, field in _FIELDS.items():
+        value = section
+        for key in name.split("."):
+            value = value.get(key) if isinstance(value, dict) else None
+        default = getattr(preferences, field)
+        if type(value) is type(default) and value in _CHOICES.get(field, [value]):
+            preferences = preferences._replace(**{field: value})  # type: ignore[arg-type]
+        elif value is not None:
+            expected = " or ".join(_CHOICES.get(field, ["a string"] if default == "" else ["true", "false"]))
+            complaints.append(f"The setting tilescope.{name} must be {expected}, not {value!r}.")
+    return preferences, complaints

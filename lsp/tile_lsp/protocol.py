@@ -1,0 +1,112 @@
+"""Framing and dispatch as LSP 3.17 asks for them. pygls alone leaves a malformed, early or late request
+without an answer, and the client waiting."""
+
+from __future__ import annotations
+
+import json
+import logging
+import re
+from collections.abc import Iterator
+from concurrent.futures import Future
+from typing import Any, BinaryIO
+
+from lsprotocol import types
+from pygls.exceptions import (
+    JsonRpcException,
+    JsonRpcInvalidParams,
+    JsonRpcInvalidRequest,
+    JsonRpcMethodNotFound,
+    JsonRpcParseError,
+    JsonRpcServerNotInitialized,
+)
+from pygls.protocol import LanguageServerProtocol
+
+_LENGTH = re.compile(rb"content-length:\s*(\d{1,9})\s*$", re.IGNORECASE)
+# pygls cuts text into lines at form feeds too, cannot cancel a command, and exits without cleaning up.
+_REPLACED = ("textDocument/did", "notebookDocument/did", "workspace/executeCommand", "exit")
+
+log = logging.getLogger(__name__)
+
+
+def read_messages(stream: BinaryIO) -> Iterator[bytes]:
+    length = None
+    for header in stream:
+        if match := _LENGTH.search(header):
+            length = int(match[1])
+        elif length is not None and not header.strip():
+            yield stream.read(length)
+            length = None
+
+
+class Protocol(LanguageServerProtocol):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        for method in list(self.fm.builtin_features):
+            if method.startswith(_REPLACED):
+                del self.fm.builtin_features[method]
+
+    @property
+    def was_shut_down(self) -> bool:
+        return self._shutdown
+
+    def receive(self, body: bytes) -> None:
+        message = None
+        try:
+            message = _decode(body)
+            self.handle_message(self._structure(message))
+        except JsonRpcException as error:
+            fields = message or {"id": None, "method": None}
+            if "id" in fields and "method" in fields:
+                reply = {"code": error.code, "message": error.message}
+                self._send_data({"jsonrpc": self.VERSION, "id": fields["id"], "error": reply})
+            elif not isinstance(error, JsonRpcMethodNotFound):
+                log.warning("ignored a message: %s", error.message)
+
+    def _send_handler_result(self, future: Future[Any], *, msg_id: int | str) -> None:
+        """A handler may return a future, which then stands for the request."""
+        deferred = None if future.cancelled() or future.exception() else future.result()
+        if isinstance(deferred, Future):
+            self._request_futures[msg_id] = deferred
+            deferred.add_done_callback(lambda done: self._send_handler_result(done, msg_id=msg_id))
+        else:
+            super()._send_handler_result(future, msg_id=msg_id)
+
+    def _structure(self, message: dict[str, Any]) -> Any:
+        if message.get("jsonrpc") != self.VERSION or not isinstance(method := message.get("method", ""), str):
+            raise JsonRpcInvalidRequest("not a JSON-RPC 2.0 message")
+        if method:
+            self._admit(method, is_request="id" in message)
+            if self.get_message_type(method) is None:
+                message.setdefault("params", None)
+        try:
+            return self.structure_message(message)
+        except JsonRpcException:
+            raise JsonRpcInvalidParams(f"malformed parameters of {method or 'a response'}") from None
+
+    def _admit(self, method: str, *, is_request: bool) -> None:
+        if method == types.EXIT and not is_request:
+            return
+        initialized = hasattr(self, "server_capabilities")
+        if not initialized and method != types.INITIALIZE:
+            raise JsonRpcServerNotInitialized(f"{method} came before initialize")
+        if self._shutdown or (initialized and method == types.INITIALIZE):
+            raise JsonRpcInvalidRequest(
+                f"{method} came after {'shutdown' if self._shutdown else 'initialize'}"
+            )
+        known = (
+            method in self.fm.features or method in self.fm.builtin_features or method == types.CANCEL_REQUEST
+        )
+        if not known or is_request != (
+            method not in types.METHOD_TO_TYPES or bool(self.get_result_type(method))
+        ):
+            raise JsonRpcMethodNotFound.of(method)
+
+
+def _decode(body: bytes) -> dict[str, Any]:
+    try:
+        message = json.loads(body)
+    except (ValueError, RecursionError):
+        raise JsonRpcParseError("the message is not JSON") from None
+    if not isinstance(message, dict) or type(message.get("id", 0)) not in (int, str):
+        raise JsonRpcInvalidRequest("not a JSON-RPC 2.0 message")
+    return message

@@ -1,0 +1,1 @@
+"""Runs of `tile-run` in a child process, and what they found."""
