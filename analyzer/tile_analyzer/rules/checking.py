@@ -34,5 +34,5 @@ def conclude(
     findings += shape_depends_on_equal_constants.run(equalities, [checked.signature for checked in known])
     merged: dict[object, Finding] = {}
     for finding in sorted(findings, key=lambda finding: finding.severity == "info"):
-        merged.setdefault((finding.rule, finding.location.stack()), finding)
+        merged.setdefault((finding.rule, *(frame.node for frame in finding.location.chain())), finding)
     return list(merged.values())

@@ -91,6 +91,19 @@ def slope(value: Dim, name: str) -> Dim | None:
     return total
 
 
+def upper_limits(test: Dim) -> Iterator[tuple[Dim, Dim]]:
+    """The pairs for which a mask requires `first < second`."""
+    if not isinstance(test, Sym) or (atom := test.atom) is None:
+        return
+    if atom.op == "&":
+        for part in atom.args:
+            yield from upper_limits(part)
+    elif atom.op == "<":
+        yield atom.args[0], atom.args[1]
+    elif atom.op == "not" and (inner := atom.args[0].atom) and inner.op == "<":
+        yield inner.args[1], add(inner.args[0], 1)
+
+
 def sign(value: Dim) -> int | None:
     """Given that no symbol is negative."""
     factors = value.terms.values() if isinstance(value, Sym) else (value,)

@@ -6,12 +6,21 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Literal, NamedTuple
 
-from tile_analyzer.rules.analysis.algebra import add, integral, multiply, names, sign, slope, subtract
+from tile_analyzer.rules.analysis.algebra import (
+    add,
+    integral,
+    multiply,
+    names,
+    sign,
+    slope,
+    subtract,
+    upper_limits,
+)
 from tile_analyzer.rules.analysis.lanes import ELEMENTWISE, REARRANGEMENTS, Lanes, aligned, rearranged
 from tile_analyzer.rules.analysis.structure import LOOPS, Structure, dtype_of, initial, maker, shape_of
 from tile_analyzer.rules.premises import Premises
 from tile_compiler.dtypes import DType, bool_
-from tile_compiler.ir.core import Kind, Op, Value
+from tile_compiler.ir.core import WRITES, Kind, Op, Value
 from tile_compiler.symbols import Dim, Sym, apply, symbol
 from tile_compiler.types import ArrayType
 
@@ -190,7 +199,7 @@ class Indices:
         arrivals = self.structure.arrivals(value)
         if op.kind is Kind.IF and len(arrivals) in (1, 2):
             arms = [self.at(passed, aligned(passed, lanes)) for passed, _ in arrivals]
-            return arms[0] if len(arms) == 1 else apply("select", self.of(op.operands[0]), *arms)  # type: ignore[no-any-return]
+            return arms[0] if len(arms) == 1 else apply("select", self.of(op.operands[0]), *arms)
         if op.kind is Kind.SCOPE and len(arrivals) == 1:
             return self.at(arrivals[0][0], lanes)
         if op.kind is Kind.FOR and value is op.regions[0].parameters[0]:
@@ -216,7 +225,25 @@ class Indices:
             return add(start, multiply(apply("//", subtract(counter, begin), stride), step))
         if lanes:
             return add(start, multiply(self._rounds(loop), step))
-        return self._declare(Variable("counter", start, None, step, value))
+        counter = self._known[value, lanes] = self._declare(Variable("counter", start, None, step, value))
+        self.variables[counter.text] = Variable("counter", start, self._end(loop, counter.text), step, value)
+        return counter
+
+    def _end(self, loop: Op, counter: str) -> Dim | None:
+        """The value at which a `while` loop's own condition stops its counter."""
+        test = next((op for op in loop.regions[0].ops if op.regions or op.kind in WRITES), None)
+        if (
+            test is None
+            or test.kind is not Kind.IF
+            or [op.kind for op in test.regions[1].ops] != [Kind.BREAK]
+        ):
+            return None
+        for low, high in upper_limits(self.of(test.operands[0])):
+            excess = subtract(low, high)
+            if (rate := slope(excess, counter)) is not None and sign(rate) == 1:
+                room = subtract(multiply(rate, symbol(counter)), excess)
+                return None if self.varying(room, "counter", "data") else apply("cdiv", room, rate)
+        return None
 
     def _rounds(self, loop: Op) -> Sym:
         if (loop,) not in self._lanes:

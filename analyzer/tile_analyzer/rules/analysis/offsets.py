@@ -41,7 +41,7 @@ def counts_elements(indices: Indices, op: Op, axis: int, index: Dim, step: Dim) 
 
 
 def _moves(indices: Indices, index: Dim) -> tuple[list[tuple[Dim, bool, bool]], Dim]:
-    """For each variable: how far it moves the index, whether it is data, and whether a counter. Then the rest."""
+    """How far each variable moves the index, whether it is data, and whether a counter. Then the rest."""
     moves = []
     rest = index
     variables = indices.variables

@@ -13,7 +13,8 @@ MANUAL = Manual(
     "A statement computes a tile and drops it.",
     why="""
         Tiles never change. `ct.mma`, `astype`, `reshape` and the rest return a new tile and leave their
-        operands as they were, so as a statement they do nothing, and the compiler removes them without a word.
+        operands as they were, so as a statement they do nothing, and the compiler removes them without a
+        word.
     """,
     bad="""
         @ct.kernel

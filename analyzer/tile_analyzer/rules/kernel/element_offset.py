@@ -31,8 +31,8 @@ MANUAL = Manual(
             ct.store(Y, (ct.bid(0),), ct.load(X, (ct.bid(0),), (TILE,)))
     """,
     silent="""
-        In `ct.gather` and `ct.scatter`, which count in elements; where the factor is the number of tiles that a
-        block handles; where the offset is divided by the tile's size again.
+        In `ct.gather` and `ct.scatter`, which count in elements; where the factor is the number of tiles
+        that a block handles; where the offset is divided by the tile's size again.
     """,
 )
 

@@ -11,8 +11,9 @@ MANUAL = Manual(
     "shape-depends-on-equal-constants",
     "The kernel compiles only while two of its constants are equal.",
     why="""
-        Two tile sizes that happen to be equal hide a mix-up of axes: a forgotten `keepdims`, a missing transpose,
-        `tn` for `tk`. The result may already be wrong, and the kernel stops compiling when somebody tunes it.
+        Two tile sizes that happen to be equal hide a mix-up of axes: a forgotten `keepdims`, a missing
+        transpose, `tn` for `tk`. The result may already be wrong, and the kernel stops compiling when
+        somebody tunes it.
     """,
     bad="""
         # tile-sig: S: float32[M, 64], P: float32[M, 64], tm=64, tn=64
@@ -29,8 +30,8 @@ MANUAL = Manual(
             ct.store(P, (ct.bid(0), 0), s - ct.max(s, axis=1, keepdims=True))
     """,
     silent="""
-        A known signature has the two unequal, in which case the kernel either compiles or has an error there;
-        the launches pass one value for both; or a `ct.static_assert` states that they are equal.
+        A known signature has the two unequal, in which case the kernel either compiles or has an error
+        there; the launches pass one value for both; or a `ct.static_assert` states that they are equal.
     """,
 )
 

@@ -18,9 +18,10 @@ MANUAL = Manual(
     "index-overflow",
     "An offset into an array of more than 2^31 elements is a product in int32.",
     why="""
-        Block ids, sizes and most indices are int32, and their products wrap. The offset turns negative, so a
-        gather gives padding and a scatter is dropped, for the upper part of the array only. Widening the product
-        afterwards is too late. `tile-run --sanitize` reports the same rule when an index really wraps.
+        Block ids, sizes and most indices are int32, and their products wrap. The offset turns negative, so
+        a gather gives padding and a scatter is dropped, for the upper part of the array only. Widening the
+        product afterwards is too late. `tile-run --sanitize` reports the same rule when an index really
+        wraps.
     """,
     bad="""
         # tile-sig: Table: bfloat16[2457600000], Ids: int32[N], Out: bfloat16[N, 4096]
@@ -39,8 +40,9 @@ MANUAL = Manual(
             ct.store(Out, (ct.bid(0), 0), row[None, :])
     """,
     silent="""
-        A factor is widened first; the array is smaller; or the grid and the loops keep the product in range.
-        It is `info` where the size is not known and only `ct.IndexedWithInt64` hints that the array is large.
+        A factor is widened first; the array is smaller; or the grid and the loops keep the product in
+        range. It is `info` where the size is not known and only `ct.IndexedWithInt64` hints that the array
+        is large.
     """,
 )
 

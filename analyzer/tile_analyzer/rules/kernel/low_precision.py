@@ -14,8 +14,8 @@ MANUAL = Manual(
     "low-precision-accumulator",
     "A long sum or a chain of matrix products is kept in half precision.",
     why="""
-        `ct.sum` adds in the dtype of its tile, and `ct.mma` in that of its accumulator. In float16 a total stops
-        growing by ones at 2,048 and overflows at 65,504; in bfloat16 it stops at 256.
+        `ct.sum` adds in the dtype of its tile, and `ct.mma` in that of its accumulator. In float16 a total
+        stops growing by ones at 2,048 and overflows at 65,504; in bfloat16 it stops at 256.
     """,
     bad="""
         # tile-sig: X: float16[M, 4096], Out: float32[M]
@@ -32,8 +32,8 @@ MANUAL = Manual(
             ct.store(Out, (ct.bid(0),), ct.sum(x * x, axis=1))
     """,
     silent="""
-        In float32, and where the dtype is not known; for a maximum or minimum; for fewer than 256 terms in one
-        sum, or fewer than 16 rounds of a loop that adds fewer than 256 terms in all.
+        In float32, and where the dtype is not known; for a maximum or minimum; for fewer than 256 terms in
+        one sum, or fewer than 16 rounds of a loop that adds fewer than 256 terms in all.
     """,
 )
 

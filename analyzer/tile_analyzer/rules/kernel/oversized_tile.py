@@ -15,8 +15,8 @@ MANUAL = Manual(
     "oversized-tile",
     "A tile that is reduced or multiplied is larger than the 256 KiB register file of a multiprocessor.",
     why="""
-        Such a tile spills to memory, so the kernel runs many times slower, and NVIDIA's compiler can take minutes
-        over it without a message.
+        Such a tile spills to memory, so the kernel runs many times slower, and NVIDIA's compiler can take
+        minutes over it without a message.
     """,
     bad="""
         # tile-sig: X: float32[M, 131072], Out: float32[M]
@@ -35,8 +35,8 @@ MANUAL = Manual(
             ct.store(Out, (ct.bid(0),), ct.sum(total, axis=1))
     """,
     silent="""
-        For a tile that is only used elementwise, and where its shape is not known. It is `info` where a launch
-        rounds a size of any length up to one tile.
+        For a tile that is only used elementwise, and where its shape is not known. It is `info` where a
+        launch rounds a size of any length up to one tile.
     """,
 )
 

@@ -18,9 +18,9 @@ MANUAL = Manual(
     "store-race",
     "Several blocks store different data at the same place.",
     why="""
-        Blocks run in any order, so the last one to arrive wins, and that changes from run to run. With a grid
-        of one block the kernel is right, which is how it passes a small test. Loading, changing and storing a
-        shared element loses updates in the same way.
+        Blocks run in any order, so the last one to arrive wins, and that changes from run to run. With a
+        grid of one block the kernel is right, which is how it passes a small test. Loading, changing and
+        storing a shared element loses updates in the same way.
     """,
     bad="""
         @ct.kernel
@@ -35,8 +35,9 @@ MANUAL = Manual(
             ct.atomic_add(Out, (0,), ct.sum(x))
     """,
     silent="""
-        The update is atomic or under a lock; a condition or a mask leaves one block to store; every block stores
-        the same data; the grid has one block on that axis; or the place is itself loaded from memory.
+        The update is atomic or under a lock; a condition or a mask leaves one block to store; every block
+        stores the same data; the grid has one block on that axis; or the place is itself loaded from
+        memory.
     """,
 )
 

@@ -16,8 +16,8 @@ MANUAL = Manual(
     "A tile lies wholly outside its array.",
     why="""
         Padding and dropped stores cover a tile that is partly inside. For one that is wholly outside, the
-        behaviour is undefined, whatever the padding mode. The usual causes are a loop or a grid that is one too
-        long, a neighbour at `i - 1` or `i + 1`, and swapped indices.
+        behaviour is undefined, whatever the padding mode. The usual causes are a loop or a grid that is one
+        too long, a neighbour at `i - 1` or `i + 1`, and swapped indices.
     """,
     bad="""
         @ct.kernel
@@ -32,8 +32,8 @@ MANUAL = Manual(
                 ct.store(X, (ct.bid(0), j), ct.zeros((1, TILE), X.dtype))
     """,
     silent="""
-        The tile is partly inside; a condition keeps the access from running; or the index and the size depend
-        on things that nothing in sight relates.
+        The tile is partly inside; a condition keeps the access from running; or the index and the size
+        depend on things that nothing in sight relates.
     """,
 )
 
@@ -62,7 +62,7 @@ def tile_out_of_bounds(analysis: Analysis) -> Iterator[Hazard]:
 
 
 def _escape(analysis: Analysis, op: Op | None, index: Dim, step: Dim, size: Dim) -> Point | None:
-    """A point at which the tile is outside, if there is one for every round size. With `op`, it runs there."""
+    """A point at which the tile is outside, if every round size has one. With `op`, it runs there."""
     indices, arithmetic = analysis.indices, analysis.arithmetic
     about = indices.closure(index)
     if any(indices.variables[name].kind == "data" for name in about & indices.variables.keys()):

@@ -11,9 +11,9 @@ MANUAL = Manual(
     "undefined-padding",
     "Lanes past the end of an array hold anything, and a reduction, scan or `mma` mixes them into a result.",
     why="""
-        Unless a load names a `padding_mode`, the lanes outside the array are undetermined. They often read as
-        zero, so the kernel passes its tests by luck. Multiplying by a mask or by a zero-padded operand does not
-        clear them, since NaN times zero is NaN.
+        Unless a load names a `padding_mode`, the lanes outside the array are undetermined. They often read
+        as zero, so the kernel passes its tests by luck. Multiplying by a mask or by a zero-padded operand
+        does not clear them, since NaN times zero is NaN.
     """,
     bad="""
         # tile-sig: X: float32[M, 1000], Out: float32[M], TILE=1024
@@ -30,9 +30,9 @@ MANUAL = Manual(
             ct.store(Out, (ct.bid(0),), ct.sum(x, axis=1))
     """,
     silent="""
-        The size is a whole number of tiles, by a signature or an assert; `ct.where` clears the lanes; the ragged
-        axis is not the one reduced; a scan runs forward. It is `info` where nothing shows that the size can be
-        ragged: a signature does, and so does a launch that rounds the size up.
+        The size is a whole number of tiles, by a signature or an assert; `ct.where` clears the lanes; the
+        ragged axis is not the one reduced; a scan runs forward. It is `info` where nothing shows that the
+        size can be ragged: a signature does, and so does a launch that rounds the size up.
     """,
 )
 

@@ -35,9 +35,9 @@ MANUAL = Manual(
             ct.store(Y, (ct.bid(0), 0), e / ct.sum(e))
     """,
     silent="""
-        The size is a whole number of tiles; the lanes are masked again before the reduction; or the value is
-        neutral when it arrives, as zero is in `max(abs(x))` and minus infinity in `sum(exp(x))`. The padding
-        value of `ct.gather` is followed too.
+        The size is a whole number of tiles; the lanes are masked again before the reduction; or the value
+        is neutral when it arrives, as zero is in `max(abs(x))` and minus infinity in `sum(exp(x))`. The
+        padding value of `ct.gather` is followed too.
     """,
 )
 

@@ -108,7 +108,7 @@ class Contents:
 
     def _exactly(self, dim: Dim) -> int | None:
         """Its value at the witness, if it has no symbol but those of the edge."""
-        return self.point(dim) if names(dim) <= self._own else None  # type: ignore[no-any-return]
+        return self.point(dim) if names(dim) <= self._own else None
 
     def _compute(self, value: Value, lanes: Lanes) -> Content:
         op = maker(value)
@@ -212,6 +212,8 @@ class Contents:
         taken = self.of(mask)
         if (taken.sort == "number" and not taken.number) or self._outside(op, lanes)[0]:
             mode = self.modes.get(op)
+            if mode is None and (fill := uncast(padding[0]).op) and fill.kind is Kind.UNDEFINED:
+                return Content("undetermined", reads=own)
             return _filled(Content("number", PADDING_VALUES[mode]) if mode else self.of(padding), own)
         if taken.sort == "unsure":
             return UNSURE

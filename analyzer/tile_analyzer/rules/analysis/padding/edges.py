@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tile_analyzer.rules.analysis.algebra import add, names, sign, slope, subtract, term, terms
+from tile_analyzer.rules.analysis.algebra import names, sign, slope, subtract, term, terms, upper_limits
 from tile_analyzer.rules.analysis.arithmetic import RAGGED_SIZES, Arithmetic, Point
 from tile_analyzer.rules.analysis.indices import Indices
 from tile_analyzer.rules.analysis.lanes import Lanes, aligned
@@ -26,7 +26,7 @@ class Edge(NamedTuple):
 
 class Witness(NamedTuple):
     point: Point  # The first lane that is padding, in a tile whose earlier lanes are not.
-    count: int  # How many lanes are padding there.
+    lanes: int  # How many lanes are padding there.
     reached: bool  # False if it rests on a guess about a condition or a loop's bounds.
 
 
@@ -34,7 +34,7 @@ def edges(indices: Indices, read: Op, lanes: Lanes, lane: str) -> Iterator[Edge]
     limits: list[tuple[Dim, Dim, int | None]] = []
     if read.kind is Kind.GATHER:
         mask = read.operands[1]
-        limits += [(*limit, None) for limit in _upper_limits(indices.at(mask, aligned(mask, lanes)))]
+        limits += [(*limit, None) for limit in upper_limits(indices.at(mask, aligned(mask, lanes)))]
     masked = any(lane in names(position) for position, _, _ in limits)
     if (
         not masked
@@ -46,19 +46,6 @@ def edges(indices: Indices, read: Op, lanes: Lanes, lane: str) -> Iterator[Edge]
         rate = slope(position, lane)
         if rate is not None and sign(rate) == 1 and not indices.varying(size, "lane"):
             yield Edge(read, lane, position, size, axis)
-
-
-def _upper_limits(test: Dim) -> Iterator[tuple[Dim, Dim]]:
-    """The pairs for which a mask requires `first < second`."""
-    if not isinstance(test, Sym) or (atom := test.atom) is None:
-        return
-    if atom.op == "&":
-        for part in atom.args:
-            yield from _upper_limits(part)
-    elif atom.op == "<":
-        yield atom.args[0], atom.args[1]
-    elif atom.op == "not" and (inner := atom.args[0].atom) and inner.op == "<":
-        yield inner.args[1], add(inner.args[0], 1)
 
 
 def find_witness(arithmetic: Arithmetic, edge: Edge, reduction: Op) -> Witness | None:

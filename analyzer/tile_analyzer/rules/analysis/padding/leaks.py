@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import NamedTuple
 
 from tile_analyzer.rules.analysis.algebra import all_atoms, names
 from tile_analyzer.rules.analysis.arithmetic import Arithmetic
 from tile_analyzer.rules.analysis.flow import Element, factors, trace
+from tile_analyzer.rules.analysis.lanes import Lanes
 from tile_analyzer.rules.analysis.padding.contents import Content, Contents, combine, mentions
 from tile_analyzer.rules.analysis.padding.edges import Edge, Witness, edges, find_witness
 from tile_analyzer.rules.analysis.padding.numbers import Bounds
@@ -38,7 +40,7 @@ class Leak(NamedTuple):
 
 
 def function_of(reduction: Op) -> str:
-    """`add`, `mul`, `min`, `max` or `custom`. A custom one that starts from an extreme looks for the other."""
+    """`add`, `mul`, `min`, `max` or `custom`. A custom one that starts from one extreme seeks the other."""
     fn: str = reduction.attributes.get("fn", "add")
     if fn == "custom" and isinstance(identity := _identity(reduction), int | float):
         dtype = dtype_of(reduction.operands[0])
@@ -72,9 +74,7 @@ class Padding:
         witnesses: dict[tuple[object, ...], Witness | None] = {}
         for reduction in self.structure.ops(Kind.REDUCE, Kind.SCAN, Kind.MMA):
             for elements, lane in self._reduced(reduction):
-                for value, lanes in trace(
-                    self.indices, elements, lambda _, at, lane=lane: mentions(at, lane)
-                ):  # type: ignore[misc]
+                for value, lanes in trace(self.indices, elements, partial(_is_along, lane)):
                     if (read := maker(value)) is None or read.kind not in (Kind.LOAD, Kind.GATHER):
                         continue
                     for edge in edges(self.indices, read, lanes, lane):
@@ -192,6 +192,10 @@ class Padding:
         return any(_rounds_up(end, sizes) for end in ends)
 
 
+def _is_along(lane: str, _: Value, lanes: Lanes) -> bool:
+    return mentions(lanes, lane)
+
+
 def _is_named(edge: Edge) -> bool:
     shape = getattr(edge.read.operands[0].type, "shape", None)
     return shape is not None and edge.axis is not None and shape[edge.axis] is not None
@@ -199,8 +203,8 @@ def _is_named(edge: Edge) -> bool:
 
 def _rounds_up(dim: Dim | None, sizes: frozenset[str]) -> bool:
     """Code that rounds a size up expects it not to be round."""
-    for atom in all_atoms(dim):
-        if atom.args and not sizes.isdisjoint(names(total := atom.args[0])):
-            if atom.op in ("cdiv", "next_power_of_two") or (atom.op == "//" and () in total.terms):
-                return True
-    return False
+    return any(
+        atom.op != "//" or () in atom.args[0].terms
+        for atom in all_atoms(dim)
+        if atom.op in ("cdiv", "next_power_of_two", "//") and not sizes.isdisjoint(names(atom.args[0]))
+    )

@@ -1,0 +1,48 @@
+"""Each rule's manual is true, and docs/rules.md shows it. `UPDATE_DOCS=1` rewrites that page."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from support.marks import check_file, write_example
+from tile_analyzer.rules import RULES
+from tile_analyzer.rules.catalogue import SECTIONS
+
+PAGE = Path(__file__).parents[2] / "docs" / "rules.md"
+MARKER = "<!-- Generated from the rules' manuals: UPDATE_DOCS=1 pytest tests/rules/test_manual.py -->\n"
+LINTS = [*SECTIONS["Kernels"], *SECTIONS["Launches"]]
+
+
+@pytest.mark.parametrize("manual", LINTS, ids=lambda manual: manual.name)
+def test_bad_example_breaks_this_rule_alone(manual, tmp_path):
+    diagnostics = check_file(write_example(tmp_path, manual.bad)).diagnostics
+    assert {(found.rule, found.severity) for found in diagnostics} == {(manual.name, manual.severity)}
+
+
+@pytest.mark.parametrize("manual", LINTS, ids=lambda manual: manual.name)
+def test_good_example_is_clean(manual, tmp_path):
+    result = check_file(write_example(tmp_path, manual.good))
+    assert result.kernels
+    assert result.diagnostics == ()
+
+
+def test_every_manual_is_whole_and_every_name_is_taken_once():
+    assert len(LINTS) == 17
+    assert all(manual.why and manual.silent for manual in LINTS)
+    assert len(RULES) == sum(map(len, SECTIONS.values()))
+
+
+def test_page_is_current():
+    introduction, _, generated = PAGE.read_text().partition(MARKER)
+    current = ""
+    for title, manuals in SECTIONS.items():
+        current += f"\n## {title}\n"
+        for manual in manuals:
+            severity = " This is an error." if manual in LINTS and manual.severity == "error" else ""
+            summary, _, rest = manual.body().partition("\n\n")
+            current += f"\n### {manual.name}\n\n{summary}{severity}\n" + (rest and f"\n{rest}\n")
+    if os.environ.get("UPDATE_DOCS"):
+        PAGE.write_text(introduction + MARKER + current)
+    else:
+        assert generated == current
