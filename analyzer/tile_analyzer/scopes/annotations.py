@@ -48,6 +48,8 @@ def annotations_of(function: Function, hooks: pyeval.Hooks) -> dict[str, Annotat
 
 
 def _read(node: ast.expr, function: Function, hooks: pyeval.Hooks, quotes: int = 0) -> Annotation:
+    if isinstance(node, ast.BinOp):  # cuTile does not look inside a union.
+        return Annotation()
     try:
         value = pyeval.evaluate(node, function.scope, function.source, hooks)
     except pyeval.Raised:
@@ -113,7 +115,8 @@ def marker(name: str, options: Mapping[str, Any]) -> object:
     if name == "ct.ConstantAnnotation":
         return TypeForm(Annotation(constant=True), is_marker=True)
     if name == "ct.ListAnnotation":
-        element = getattr(options.get("element"), "annotation", UNRESOLVED)
+        element = options.get("element")
+        element = element.annotation if isinstance(element, TypeForm) else _meaning(element)
         return TypeForm(element._replace(marker="list"), is_marker=True) if element.marker else UNKNOWN
     dtype = options.get("index_dtype", options.get("dtype", dtypes.int32))
     shape, stride = (options.get(key, ()) for key in ("static_shape_dims", "static_stride_dims"))

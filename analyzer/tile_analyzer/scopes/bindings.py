@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from tile_analyzer.memo import same
 from tile_analyzer.scopes.hooks import HOOKS
 from tile_analyzer.scopes.objects import Kernel
-from tile_analyzer.syntax.chunks import blocks
+from tile_analyzer.syntax.chunks import blocks, statements_in
 from tile_analyzer.syntax.document import Statement
 from tile_compiler import pyeval
 from tile_compiler.pyeval.attributes import MUTATORS
@@ -88,32 +88,52 @@ def _sites(node: Any, walrus: bool) -> Iterator[ast.AST]:
 
 def declared_in(statement: Statement, kind: type[ast.Global | ast.Nonlocal]) -> Iterator[tuple[str, Binding]]:
     """The bindings in functions that declare their name `global`, or `nonlocal`."""
-    pending = [statement.node] if kind.__name__.lower() in statement.words else []
-    for node in pending:
-        pending += (inner for block in blocks(node) for inner in block)
+    if kind.__name__.lower() not in statement.words:
+        return
+    for node in statements_in(statement.node):
         if isinstance(node, DEFINITIONS):
-            names = {name for inner in ast.walk(node) if isinstance(inner, kind) for name in inner.names}
-            found = bindings_in(statement, node.body, (), frozenset(["call"]))
+            names = {name for inner in statements_in(node) if isinstance(inner, kind) for name in inner.names}
+            found = bindings_in(statement, node.body if names else [], (), frozenset(["call"]))
             yield from ((name, binding) for name, binding in found if name in names)
 
 
 def changed_names(statement: Statement) -> frozenset[tuple[str, str]]:
     """Each name whose object the statement may change, with the attribute that it sets, or else ""."""
     changed = set()
+    aliases = [("cls", statement.node.name)] if isinstance(statement.node, ast.ClassDef) else []
     for node in ast.walk(statement.node):
         if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
             changed.add(_root(node))
         elif isinstance(node, ast.Attribute) and node.attr in MUTATORS:
             changed.add(_root(node.value))
+        elif isinstance(node, ast.Call) and (target := _set_by(node)):
+            changed.add(target)
+        elif isinstance(node, ast.Assign) and isinstance(node.value, ast.Name):
+            aliases += ((each.id, node.value.id) for each in node.targets if isinstance(each, ast.Name))
         elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
             # A call that is made for its effect alone.
             callee = node.value.func
             if getattr(callee, "id", getattr(callee, "attr", "")) not in ("launch", "print"):
                 changed.update((each.id, "") for each in node.value.args if isinstance(each, ast.Name))
+    # An alias at the top level may be changed anywhere.
+    changed.update((name, "") for _, name in aliases if isinstance(statement.node, ast.Assign))
+    changed.update(
+        [(name, attribute) for alias, name in aliases for owner, attribute in changed if owner == alias]
+    )
     return frozenset(changed)
 
 
+def _set_by(call: ast.Call) -> tuple[str, str] | None:
+    match call:
+        case ast.Call(ast.Name("setattr") | ast.Attribute(attr="setattr" | "object"), [owner, name, _]):
+            return _root(owner)[0], str(getattr(name, "value", "*"))
+    return None
+
+
 def _root(node: ast.expr) -> tuple[str, str]:
+    match node:
+        case ast.Subscript(ast.Call(ast.Name("globals")), ast.Constant(str(name))):
+            return "globals", name
     attribute = ""
     while isinstance(node, ast.Attribute | ast.Subscript):
         attribute, node = getattr(node, "attr", ""), node.value

@@ -20,9 +20,13 @@ from tile_compiler.diagnostics import Finding
 from tile_compiler.locations import Location
 from tile_compiler.values import UNKNOWN, BoundMethod, Builtin, Function, Scope
 
-_DIRECT = re.compile(r"cuda\.tile|from cuda import[^\n]*\btile\b")
-_USE = re.compile(r"\.(?:kernel|function|launch|load|store|astype|Constant|replace_hints)\b")
-_OWNER = re.compile(r"(?<![\w.])\w+$")
+_DIRECT = re.compile(r"cuda(?:\.tile| import[^\n]*\btile\b)")
+_CT = re.compile(r"ct\.(?<![\w.]ct\.)")
+_ENTRY = re.compile(r"\.(?:kernel|function|launch)\b")
+_OWNER = re.compile(r"(?<![\w.])\w*(?:ct|til)\w*$", re.IGNORECASE)
+_CALLEE = re.compile(r"(?<!\w)(\w++\.)?(\w++)\(")
+_COMMON_NAMES = frozenset(["abs", "add", "max", "min", "permute", "print", "reshape", "sum", "transpose"])
+_HOST_SIGNS = re.compile(r"exhaustive_search|import |raise |assert |torch\.|self\.|tl\.|\[\]|\{")
 _MAKES_KERNEL = re.compile(r"\b(?:kernel|replace_hints)\s*\(")
 _HOST_CALLS = ("ct.launch", "ct.kernel", "ct.tune.", "ct.compil", "ct.ByTarget", "torch.", "cupy.", "numpy.")
 _ANYWHERE = ("ct.cdiv", "ct.foreign_pointer_dtype", "ct.multicast_array_from")
@@ -39,20 +43,21 @@ class Found(NamedTuple):
     findings: tuple[Finding, ...]
 
 
+def tile_names(text: str) -> list[str] | None:
+    """The globals that look as if they were cuTile, taken from another module. None if it is imported here."""
+    if _DIRECT.search(text):
+        return None
+    starts = (use.start() for use in _ENTRY.finditer(text))
+    names = {found[0] for at in starts if (found := _OWNER.search(text, max(at - 30, 0), at))}
+    return sorted(names) + ["ct"] * bool(_CT.search(text)) + ["kernel"] * ("@kernel" in text)
+
+
 def has_tile_code(module: Module) -> bool:
-    """It parses nothing unless the text hints at a `ct` that comes from elsewhere."""
     module.memo.read(module.document.edited)
-    text = module.text
-    if "cuda" in text and _DIRECT.search(text):
-        return True
-    starts = (use.start() for use in _USE.finditer(text))
-    owners = {found[0] for at in starts if (found := _OWNER.search(text, max(at - 20, 0), at))}
-    names = [name for name in sorted(owners) if re.search("ct|til", name, re.IGNORECASE)]
-    if "ct." in text and re.search(r"(?<![\w.])ct\.", text):
-        names.append("ct")
-    if "@kernel" in text:
-        names.append("kernel")
-    return any(module.lookup(name) in (tile_namespace(), Builtin("ct.kernel")) for name in names)
+    names = tile_names(module.text)
+    return names is None or any(
+        module.lookup(name) in (tile_namespace(), Builtin("ct.kernel")) for name in names
+    )
 
 
 def may_define_kernels(statement: Statement) -> bool:
@@ -178,10 +183,18 @@ def functions_in(statement: Statement) -> Iterator[ast.FunctionDef]:
 
 def may_be_tile_code(statement: Statement) -> bool:
     """A quick test of the text, which rules out most host functions."""
-    host = (
-        "launch" in statement.words and ".launch(" in statement.text
-    ) or "exhaustive_search" in statement.words
-    return "def" in statement.words and not (host and isinstance(statement.node, ast.FunctionDef))
+    if "def" not in statement.words or isinstance(statement.node, ast.ClassDef):
+        return False
+    code = statement.code
+    if isinstance(statement.node, ast.FunctionDef) and ".launch(" in code:
+        return False
+    if not _HOST_SIGNS.search(code) or "function" in code:
+        return True
+    return any(
+        name in tile_namespace().names() and (owner == "ct." or name not in _COMMON_NAMES) and name != "cdiv"
+        for owner, name in _CALLEE.findall(code)
+        if owner not in ("math.", "torch.", "np.", "tl.")
+    )
 
 
 def find_helper(statement: Statement, node: ast.FunctionDef) -> Definition | None:

@@ -59,6 +59,13 @@ class Files:
             self._load(self._modules[path])
         return self._modules[path]
 
+    def peek(self, path: str) -> str | None:
+        """A file's text, without keeping it. None if it cannot be read."""
+        try:
+            return self._modules[path].text or None if path in self._modules else self.text(path)
+        except Unreadable:
+            return None
+
     def listing(self, folder: str) -> frozenset[str]:
         self.memo.read(self._layout)
         if folder not in self._listings:
@@ -72,9 +79,6 @@ class Files:
             )
             self._listings[folder] = frozenset(names)
         return self._listings[folder]
-
-    def is_set_from_outside(self, module: Module, name: str) -> bool:
-        return self.importers.sets_attribute(module, name)
 
     def open(self, path: str, text: str | bytes) -> None:
         is_new = path not in self.overlays

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tile_analyzer.scopes import annotations
+from tile_analyzer.scopes.libraries import is_modelled, library
 from tile_analyzer.scopes.objects import ByTarget, Kernel, TileFunction
 from tile_compiler import dtypes, pyeval
 from tile_compiler.pyeval.objects import Partial
@@ -65,6 +66,8 @@ class ModuleHooks(pyeval.Hooks):
             return ByTarget(dict(kwargs))
         if name in _MARKERS:
             return annotations.marker(name, kwargs)
+        if name in ("importlib.import_module", "pytest.importorskip") and type(first) is str:
+            return library(first) if is_modelled(first) else UNKNOWN
         if name == "typing.TypeVar":
             return annotations.TypeForm(annotations.Annotation())
         if name == "numpy.dtype" and isinstance(first, dtypes.DType):

@@ -5,22 +5,22 @@ from __future__ import annotations
 import ast
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from tile_analyzer.memo import Input
 from tile_analyzer.scopes.bindings import changed_names
-from tile_analyzer.syntax.chunks import words_of
+from tile_analyzer.syntax.chunks import IMPORTED, statements_in, words_of
 from tile_analyzer.syntax.document import Statement
 
 if TYPE_CHECKING:
     from tile_analyzer.scopes.files import Files
     from tile_analyzer.scopes.module import Module
 
-_IMPORTED = re.compile(r"import[ \t]++(\([^()]*+\)|(?:[^\n\\#]++|\\\n)*+)")
-_STARRED = re.compile(r"(\w*)[ \t]+import[ \t]*\*")
+_IMPORTED = re.compile(IMPORTED.pattern.encode())
+_STARRED = re.compile(rb"(?<!\w)(\w*+)[ \t]++import[ \t]*\*")
 _SOUGHT = ("set_default_",)  # The texts that `anywhere` can be asked for.
 
 
@@ -55,31 +55,35 @@ class Importers:
         assert text in _SOUGHT
         return bool(self._with_key(text))
 
-    def references(self, name: str, module: Module) -> tuple[Statement, ...]:
+    def references(
+        self, name: str, module: Module, wanted: Callable[[Module], bool] | None = None
+    ) -> tuple[Statement, ...]:
+        """Of other files, only the `wanted` ones are searched."""
         found: dict[Statement, None] = {}
         pending = [(module, name)]
         for owner, known_as in pending:
             found |= dict.fromkeys(owner.mentioning(known_as))
             if owner is not module and not (owner.bindings(known_as) or owner.bindings("*")):
                 continue
-            for user in self._users(owner, known_as):
+            for user in self._users(owner, known_as, wanted):
                 aliases = self._memo.get(_aliases, user, known_as)
                 pending += ((user, alias) for alias in aliases if (user, alias) not in pending)
         return tuple(found)
 
     def sets_attribute(self, module: Module, name: str) -> bool:
         """Whether another file may assign to `module.name`."""
-        return any(
-            self._memo.get(_sets, self._files.module(path), name, module)
-            for path in self._with_key(module.name)
-            if path != module.path and self._memo.get(_contains, self._files.module(path), f".{name}")
-        )
+        users = (self._files.module(path) for path in self._with_key(module.name) if path != module.path)
+        return any(self._memo.get(_sets, user, name, module) for user in users)
 
-    def _users(self, module: Module, name: str) -> Iterator[Module]:
-        keys = (name, module.name, f"*{module.name}", "*")
+    def _users(self, module: Module, name: str, wanted: Callable[[Module], bool] | None) -> Iterator[Module]:
+        keys = (name, module.name, f"*{module.name}", "*" if module.is_package else name)
         for path in sorted({path for key in keys for path in self._with_key(key)} - {module.path}):
             user = self._files.module(path)
-            if self._memo.get(_contains, user, name) and self._memo.get(_imports, user, name, module):
+            if not self._memo.get(_contains, user, name):
+                continue
+            if (user.is_package or not wanted or self._memo.get(wanted, user)) and self._memo.get(
+                _imports, user, name, module
+            ):
                 yield user
 
     def _with_key(self, key: str) -> list[str]:
@@ -109,13 +113,16 @@ class Importers:
         from tile_analyzer.scopes.files import Unreadable
 
         try:
-            text = self._files.text(path)
+            # Most files have nothing to do with kernels, so they are not even decoded.
+            plain = path.endswith(".py") and path not in self._files.overlays
+            data = self._files.content(path) if plain else self._files.text(path).encode(errors="replace")
         except Unreadable:
             return frozenset()
-        keys = words_of("import " + " ".join(imported := _IMPORTED.findall(text))) - {"as", "import", "*"}
-        if any(names.startswith("*") for names in imported):
-            keys |= {f"*{name}" for name in _STARRED.findall(text)}
-        return keys.union(sought for sought in _SOUGHT if sought in text)
+        imported = _IMPORTED.findall(data)
+        keys = words_of(b" ".join(imported).decode(errors="replace")) - {"as", "*"}
+        if any(names.startswith(b"*") for names in imported):
+            keys |= {f"*{name.decode()}" for name in _STARRED.findall(data)}
+        return keys.union(sought for sought in _SOUGHT if sought.encode() in data)
 
     def _index(self, path: str, keys: frozenset[str]) -> None:
         assert self._keys is not None
@@ -134,11 +141,10 @@ def _contains(module: Module, text: str) -> bool:
 
 
 def _import_nodes(module: Module, word: str) -> Iterator[tuple[ast.Import | ast.ImportFrom, ast.alias]]:
-    for statement in module.mentioning(word):
-        if "import" in statement.words:
-            for node in ast.walk(statement.node):
-                if isinstance(node, ast.Import | ast.ImportFrom):
-                    yield from ((node, alias) for alias in node.names)
+    for statement in module.memo.get(module.document.mentioning, word, "imported"):
+        for node in statements_in(statement.node):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                yield from ((node, alias) for alias in node.names)
 
 
 def _imports(user: Module, name: str, module: Module) -> bool:
@@ -166,12 +172,9 @@ def _aliases(module: Module, name: str) -> tuple[str, ...]:
 
 
 def _sets(user: Module, name: str, module: Module) -> bool:
+    user.memo.read(user.document.edited)
+    if name not in user.text or not re.search(rf"""\.{name}\s*[-+*/|]?=[^=]|["']{name}["'],""", user.text):
+        return False
+    owners = (*_aliases(user, module.name), *Path(module.path).parent.parts)
     pairs = (pair for statement in user.mentioning(name) for pair in user.memo.get(changed_names, statement))
-    return any(
-        attribute in (name, module.name) and owner in (*_aliases(user, module.name), *_packages(module))
-        for owner, attribute in pairs
-    )
-
-
-def _packages(module: Module) -> tuple[str, ...]:
-    return Path(module.path).parent.parts
+    return any(attribute in (name, module.name) and owner in owners for owner, attribute in pairs)

@@ -93,7 +93,7 @@ class Imports:
 
     def _added_folders(self) -> Iterator[str]:
         """Those that the module's own code puts on `sys.path`."""
-        for statement in self._module.document.mentioning("sys", binding=True):
+        for statement in self._module.document.mentioning("sys", "bindable"):
             for node in ast.walk(statement.node) if "path" in statement.words else ():
                 match node:
                     case ast.Call(ast.Attribute(ast.Attribute(ast.Name("sys"), "path")), [*_, added]):

@@ -44,6 +44,7 @@ _KNOWN: dict[str, Mapping[str, object]] = {
     "torch": _TORCH | _CONSTANTS,
     "ml_dtypes": _dtypes([*_NARROW_FLOATS, "float4_e2m1fn"]),
     "typing": {"TYPE_CHECKING": UNKNOWN},
+    "pytest": {"importorskip": Builtin("pytest.importorskip")},
     "sys": {"maxsize": 2**63 - 1},
 }
 # Here any other name is taken for a function or a class. Elsewhere it could be anything.

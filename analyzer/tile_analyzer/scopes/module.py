@@ -18,7 +18,7 @@ from tile_analyzer.syntax.repair import POISON_NAME
 from tile_compiler import pyeval
 from tile_compiler.locations import Location
 from tile_compiler.pyeval.objects import IMPORTER, Members, Native
-from tile_compiler.values import MISSING, POISON, UNKNOWN, Class, Function, Scope
+from tile_compiler.values import MISSING, POISON, UNKNOWN, Class, Foreign, Function, Scope
 
 if TYPE_CHECKING:
     from tile_analyzer.scopes.files import Files
@@ -100,7 +100,7 @@ class Module(Scope):
         return self.memo.get(Module._bindings, self, name)
 
     def _bindings(self, name: str) -> tuple[Binding, ...]:
-        statements = self.document.mentioning(name, binding=True)
+        statements = self.document.mentioning(name, "bindable")
         return tuple(
             each for statement in statements for each in self.memo.get(_bound_by, statement).get(name, ())
         )
@@ -162,8 +162,12 @@ class Module(Scope):
             return UNKNOWN if self.memo.get(_changes, self, name) else value
         if isinstance(value, Class) and not binding.is_import:
             return self.memo.get(_without, value, self.memo.get(_changes, self, name) - {""})
-        assigned = isinstance(binding.node, ast.Assign | ast.AnnAssign)
-        return UNKNOWN if assigned and self.files.is_set_from_outside(self, name) else value
+        if not isinstance(binding.node, ast.Assign | ast.AnnAssign) or isinstance(value, Foreign | Scope):
+            return value
+        rebound = name in self.memo.get(_changes, self, "globals") or self.files.importers.sets_attribute(
+            self, name
+        )
+        return UNKNOWN if rebound else value
 
     def _star(self, binding: Binding) -> object:
         assert isinstance(binding.node, ast.ImportFrom)

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from tile_analyzer.syntax.repair import Fault, parse
 
-_DEFINITION = r"(?:@|(?:def|class|async[ ]def)[ ])"
+_DEFINITION = r"(?:@\w|(?:def|class|async[ ]def)[ ])"
 _SCANNER = re.compile(
     rf"""(?:
         [^"'\#\\\n]++
@@ -27,6 +27,8 @@ _SCANNER = re.compile(
 _BOUNDARY = re.compile(rf"\n(?={_DEFINITION})")
 _HEADER = re.compile(r"^(?:def|class|async def) +(\w*)", re.MULTILINE)
 _AT_MARGIN = re.compile(r"\n[^\s#)\]}]|\n\f")
+_GLOBAL = re.compile(r"global[ \t]++((?:[\w \t,]++|\\\n)++)(?=[\n#;]|$)")
+IMPORTED = re.compile(r"import[ \t]*+(\((?:[^()#]++|#[^\n]*+)*+\)|(?<=[ \t])(?:[^\n\\#]++|\\\r?\n)*+|\*)")
 _STAR_IMPORT = re.compile(r"import[\s\\]*\*")
 _SEPARATORS = str.maketrans(
     {chr(code): " " for code in range(128) if not (chr(code).isalnum() or code == 95)}
@@ -62,10 +64,17 @@ class Chunk:
     def bindable(self) -> frozenset[str]:
         """No global outside these is bound here."""
         header = _HEADER.search(self.text) if _BOUNDARY.match("\n" + self.text[:10]) else None
-        if header is None or self.fragile or "global" in self.words:
+        if header is None or self.fragile:
             return self.words
         rest = _AT_MARGIN.search(self.text, header.end())
-        return words_of(f"{header[1]} {self.text[rest.start() :] if rest else ''}")
+        return words_of(
+            " ".join([header[1], *_GLOBAL.findall(self.text), self.text[rest.start() :] if rest else ""])
+        )
+
+    @cached_property
+    def imported(self) -> frozenset[str]:
+        """The words that follow an `import`."""
+        return words_of("import " + " import ".join(IMPORTED.findall(self.text)))
 
 
 def cut(text: str, start: int) -> Iterator[Chunk]:
@@ -117,6 +126,18 @@ def adopt_positions(old: ast.AST, new: ast.AST) -> bool:
         for name in left._attributes:
             setattr(left, name, getattr(right, name))
     return True
+
+
+def statements_in(node: ast.stmt) -> list[ast.stmt]:
+    """A statement and all those inside it."""
+    found = [node]
+    for each in found:
+        found += (
+            (inner for block in blocks(each) for inner in block)
+            if hasattr(each, "body") or hasattr(each, "cases")
+            else ()
+        )
+    return found
 
 
 def blocks(node: ast.AST) -> Iterator[list[ast.stmt]]:

@@ -7,12 +7,13 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 from weakref import WeakValueDictionary
 
 from tile_analyzer.memo import Input, Memo
 from tile_analyzer.syntax.chunks import Chunk, adopt_positions, blocks, cut, words_of
 from tile_analyzer.syntax.repair import parse_leniently
+from tile_compiler.comments.suppressions import STRING_OR_COMMENT
 from tile_compiler.diagnostics import Diagnostic
 from tile_compiler.locations import Frame, Source, Span
 
@@ -50,7 +51,6 @@ class Anchor(Source):
 
 
 class Statement:
-    __slots__ = ("module", "node", "source", "text", "words")
     text: str  # Its lines. These two follow edits of comments, and nothing tracks who reads them.
     words: frozenset[str]
 
@@ -59,9 +59,10 @@ class Statement:
         self.source = source
         self.module = module
 
-    @property
-    def position(self) -> tuple[int, int]:
-        return self.source.offset + self.node.lineno, self.node.col_offset
+    @cached_property
+    def code(self) -> str:
+        """Its text without comments and strings."""
+        return STRING_OR_COMMENT.sub("", self.text)
 
 
 class Document:
@@ -184,10 +185,12 @@ class Document:
         self.memo.read(self.edited)
         return tuple(statement for chunk in self._cut() for statement in self._parsed(chunk))
 
-    def mentioning(self, word: str, *, binding: bool = False) -> tuple[Statement, ...]:
-        """With `binding`, it may leave out those that cannot bind the word as a global."""
+    def mentioning(
+        self, word: str, among: Literal["words", "bindable", "imported"] = "words"
+    ) -> tuple[Statement, ...]:
+        """Only the chunks that have the word `among` those are parsed and searched."""
         self.watch(word)
-        chunks = (chunk for chunk in self._cut() if word in (chunk.bindable if binding else chunk.words))
+        chunks = (chunk for chunk in self._cut() if word in getattr(chunk, among))
         return tuple(each for chunk in chunks for each in self._parsed(chunk) if word in each.words)
 
     def statement_at(self, line: int) -> Statement | None:

@@ -140,7 +140,7 @@ def _functions(workspace: Workspace, module: Module) -> list[tuple[Statement, as
     """Those that may be helpers, each before the ones that it mentions."""
     workspace.files.memo.read(module.document.edited)
     kernels = {compiling.written_at(each.kernel)[1] for each in workspace.memo(_kernels, module).kernels}
-    statements = filter(definitions.may_be_tile_code, module.statements())
+    statements = (each for each in module.statements() if module.memo.get(definitions.may_be_tile_code, each))
     found = [
         (each, node) for each in statements for node in definitions.functions_in(each) if node not in kernels
     ]
@@ -183,7 +183,7 @@ def _kernels_mentioning(workspace: Workspace, name: str, home: Module) -> list[D
     found: list[Definition] = []
     pending = [(name, home)]
     for word, module in pending:
-        for statement in workspace.references(word, module):
+        for statement in workspace.files.importers.references(word, module, definitions.has_tile_code):
             user = statement.module
             if user is home or not workspace.files.memo.get(definitions.has_tile_code, user):
                 continue

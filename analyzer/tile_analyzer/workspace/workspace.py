@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
 from tile_analyzer.scopes import Kernel, Module, Statement
+from tile_analyzer.scopes.definitions import tile_names
 from tile_analyzer.scopes.files import Files
 from tile_analyzer.settings import Settings
 from tile_analyzer.workspace import compiling
@@ -56,6 +57,13 @@ class Workspace:
     def check(self, path: str, *, explicit: bool = False) -> FileResult:
         """A file with no tile code is not even parsed, unless the user named it: that is `explicit`."""
         memo = self.files.memo
+        if (
+            not explicit
+            and path not in self._checked
+            and (text := self.files.peek(path))
+            and tile_names(text) == []
+        ):
+            return FileResult(path, False)
         if path not in self._checked or self._checked[path][0] != (memo.revision, explicit):
             with memo.holding(path):
                 result = check_file(self, self.module(path), explicit)

@@ -42,7 +42,7 @@ _BY_IDENTITY = (Function, Class, Scope, EnumType, Enum, DType, Builtin)
 
 def operate(run: Run, op: str, *operands: Any) -> Any:
     kinds = set(map(type, operands))
-    if Unknown in kinds:
+    if Unknown in kinds and not (op == "getitem" and type(operands[0]) is Builtin):
         return UNKNOWN
     if op in _SPECIAL:
         return _SPECIAL[op](run, *operands)
