@@ -46,8 +46,14 @@ class Closure(Scope):
         return found
 
     @cached_property
+    def _defines_functions(self) -> bool:
+        return any(
+            isinstance(each.node, bindings.DEFINITIONS) for found in self._bindings.values() for each in found
+        )
+
+    @cached_property
     def _constant_like(self) -> frozenset[str]:
-        plain, other = set(), set()
+        plain, other = set[str](), set[str]()
         for node in ast.walk(self.node):
             if isinstance(node, _USES_CONSTANTS):
                 plain.update(each.id for each in ast.iter_child_nodes(node) if isinstance(each, ast.Name))
@@ -65,6 +71,8 @@ class Closure(Scope):
 
     def _variable(self, name: str) -> object:
         found = self._bindings.get(name, [])
+        if not self._defines_functions and not any(binding.is_import for binding in found):
+            return UNKNOWN  # No kernel can read it, so it is not worth the work.
         if name in self._parameters:
             annotation = self._parameters[name].annotation
             if not found and isinstance(annotation, ast.Name) and annotation.id in _KINDS:

@@ -7,17 +7,18 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from tile_analyzer.scopes.annotations import annotations_of
 from tile_analyzer.scopes.closures import Closure
 from tile_analyzer.scopes.hooks import HOOKS, REPLACE_HINTS, ModuleHooks
 from tile_analyzer.scopes.libraries import tile_namespace
-from tile_analyzer.scopes.module import Module
-from tile_analyzer.scopes.objects import ByTarget, Kernel, TileFunction
+from tile_analyzer.scopes.module import Module, module_of
+from tile_analyzer.scopes.objects import ByTarget, Kernel
+from tile_analyzer.scopes.type_forms import annotations_of
 from tile_analyzer.syntax.chunks import blocks
 from tile_analyzer.syntax.document import Statement
 from tile_compiler import hints, pyeval
 from tile_compiler.diagnostics import Finding
 from tile_compiler.locations import Location
+from tile_compiler.pyeval.objects import Partial
 from tile_compiler.values import UNKNOWN, BoundMethod, Builtin, Function, Scope
 
 _DIRECT = re.compile(r"cuda(?:\.tile| import[^\n]*\btile\b)")
@@ -29,6 +30,7 @@ _COMMON_NAMES = frozenset(["abs", "add", "max", "min", "permute", "print", "resh
 _HOST_SIGNS = re.compile(r"exhaustive_search|import |raise |assert |torch\.|self\.|tl\.|\[\]|\{")
 _MAKES_KERNEL = re.compile(r"\b(?:kernel|replace_hints)\s*\(")
 _HOST_CALLS = ("ct.launch", "ct.kernel", "ct.tune.", "ct.compil", "ct.ByTarget", "torch.", "cupy.", "numpy.")
+_KERNEL = Builtin("ct.kernel")
 _ANYWHERE = ("ct.cdiv", "ct.foreign_pointer_dtype", "ct.multicast_array_from")
 
 
@@ -44,7 +46,7 @@ class Found(NamedTuple):
 
 
 def tile_names(text: str) -> list[str] | None:
-    """The globals that look as if they were cuTile, taken from another module. None if it is imported here."""
+    """The globals that may be cuTile, taken from another module. None if the text imports it."""
     if _DIRECT.search(text):
         return None
     starts = (use.start() for use in _ENTRY.finditer(text))
@@ -55,9 +57,7 @@ def tile_names(text: str) -> list[str] | None:
 def has_tile_code(module: Module) -> bool:
     module.memo.read(module.document.edited)
     names = tile_names(module.text)
-    return names is None or any(
-        module.lookup(name) in (tile_namespace(), Builtin("ct.kernel")) for name in names
-    )
+    return names is None or any(module.lookup(name) in (tile_namespace(), _KERNEL) for name in names)
 
 
 def may_define_kernels(statement: Statement) -> bool:
@@ -111,22 +111,21 @@ class _Finder(ModuleHooks):
         return bool(_MAKES_KERNEL.search(text)) or (isinstance(node, ast.FunctionDef) and "def " in text)
 
     def _definition(self, node: ast.FunctionDef, scope: Scope, closure: Scope, guarded: bool) -> None:
-        if not node.decorator_list:
+        callees = [self._callee(decorator, scope) for decorator in node.decorator_list]
+        if not any(map(_may_make_kernels, callees)):
             return
         self._unreadable = False
         count, source = len(self.kernels), self.statement.source
         try:
-            pyeval.execute(node, scope, source, self, closure)
+            followed = bool(pyeval.execute(node, scope, source, self, closure))
         except pyeval.Raised:
-            self._unreadable = self._unreadable or any(
-                self._callee(each, scope) == Builtin("ct.kernel") for each in node.decorator_list
-            )
-        if self._unreadable and len(self.kernels) == count:
+            followed = False
+        if (self._unreadable or (not followed and _KERNEL in callees)) and len(self.kernels) == count:
             self.kernels.append(
                 Definition(Kernel(Function(node, source, closure, {}), {}, {}), readable=False)
             )
-        for decorator in node.decorator_list if len(self.kernels) > count and not guarded else ():
-            if isinstance(decorator, ast.Call) and self._callee(decorator, scope) == Builtin("ct.kernel"):
+        for decorator, callee in zip(node.decorator_list, callees, strict=True):
+            if isinstance(decorator, ast.Call) and callee == _KERNEL and not guarded:
                 self._check_hints(decorator, scope, node.name)
 
     def _callee(self, node: ast.expr, scope: Scope) -> object:
@@ -143,9 +142,9 @@ class _Finder(ModuleHooks):
         if getattr(inner.func, "attr", getattr(inner.func, "id", "")) not in ("kernel", "replace_hints"):
             return
         callee = self._callee(inner, scope)
-        if callee == Builtin("ct.kernel") and call.args and getattr(call.args[0], "attr", "") != "_pyfunc":
+        if callee == _KERNEL and call.args and getattr(call.args[0], "attr", "") != "_pyfunc":
             self._evaluate(call, scope, self)
-        takes_hints = callee == Builtin("ct.kernel") or (
+        takes_hints = callee == _KERNEL or (
             isinstance(callee, BoundMethod) and callee.function == REPLACE_HINTS
         )
         if takes_hints and inner is call and not guarded:
@@ -161,6 +160,13 @@ class _Finder(ModuleHooks):
             except (TypeError, ValueError) as error:
                 location = Location(self.statement.source, keyword, function)
                 self.findings.append(Finding("invalid-hint", str(error), location, kind=type(error).__name__))
+
+
+def _may_make_kernels(decorator: object) -> bool:
+    if isinstance(decorator, Function):
+        module = module_of(decorator.scope)
+        return module.memo.get(has_tile_code, module)
+    return decorator == _KERNEL or isinstance(decorator, Partial)
 
 
 def _check_hint(name: str, value: object) -> None:
@@ -200,26 +206,32 @@ def may_be_tile_code(statement: Statement) -> bool:
 def find_helper(statement: Statement, node: ast.FunctionDef) -> Definition | None:
     """The function as an entry point, if it is marked `ct.function` or calls operations on tiles."""
     module, source = statement.module, statement.source
+    callees = (each.func if isinstance(each, ast.Call) else each for each in node.decorator_list)
+    if not any(_callee_name(each, module) == "ct.function" for each in callees) and not _works_on_tiles(
+        node, module
+    ):
+        return None
     try:
         function = pyeval.execute(node, module.before(statement, node), source, HOOKS, module).get(node.name)
     except pyeval.Raised:
         return None
-    if not isinstance(function, Function) or function.node is not node or function.host_only:
-        return None
-    if function.context_manager or not (
-        isinstance(function, TileFunction) or _works_on_tiles(function, node)
+    if (
+        not isinstance(function, Function)
+        or function.node is not node
+        or function.host_only
+        or function.context_manager
     ):
         return None
     return Definition(Kernel(function, annotations_of(function, HOOKS), {}), helper=True)
 
 
-def _works_on_tiles(function: Function, node: ast.FunctionDef) -> bool:
+def _works_on_tiles(node: ast.FunctionDef, scope: Scope) -> bool:
     if node.name.startswith("test_"):
         return False
     names = []
     pending: list[ast.AST] = list(node.body)
     for inner in pending:
-        if isinstance(inner, ast.Call) and (name := _callee_name(inner.func, function.scope)):
+        if isinstance(inner, ast.Call) and (name := _callee_name(inner.func, scope)):
             names.append(name)
         if isinstance(inner, ast.FunctionDef) and inner.decorator_list:
             return False

@@ -6,11 +6,12 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tile_analyzer.scopes import annotations
+from tile_analyzer.scopes import type_forms
 from tile_analyzer.scopes.libraries import is_modelled, library
-from tile_analyzer.scopes.objects import ByTarget, Kernel, TileFunction
+from tile_analyzer.scopes.objects import ByTarget, Kernel
 from tile_compiler import dtypes, pyeval
 from tile_compiler.pyeval.objects import Partial
+from tile_compiler.signatures import Annotation
 from tile_compiler.values import UNKNOWN, BoundMethod, Builtin, Function, Typed
 
 _MARKERS = frozenset(f"ct.{kind}Annotation" for kind in ("Constant", "Array", "Scalar", "List"))
@@ -31,7 +32,7 @@ class ModuleHooks(pyeval.Hooks):
 
     def operate(self, op: str, *operands: Any) -> object:
         if op == "getitem":
-            return annotations.subscript(*operands)
+            return type_forms.subscript(*operands)
         typed = {operand.dtype for operand in operands if isinstance(operand, Typed)}
         numbers = [operand.value if isinstance(operand, Typed) else operand for operand in operands]
         if len(typed) != 1 or not all(type(number) in (bool, int, float) for number in numbers):
@@ -50,7 +51,7 @@ class ModuleHooks(pyeval.Hooks):
             return self.kernel(first, kwargs)
         if name == "ct.function" and isinstance(first, Function):
             host_only = kwargs.get("tile") is False
-            return TileFunction(
+            return Function(
                 first.node,
                 first.source,
                 first.scope,
@@ -65,11 +66,11 @@ class ModuleHooks(pyeval.Hooks):
         if name == "ct.ByTarget":
             return ByTarget(dict(kwargs))
         if name in _MARKERS:
-            return annotations.marker(name, kwargs)
+            return type_forms.marker(name, kwargs)
         if name in ("importlib.import_module", "pytest.importorskip") and type(first) is str:
             return library(first) if is_modelled(first) else UNKNOWN
         if name == "typing.TypeVar":
-            return annotations.TypeForm(annotations.Annotation())
+            return type_forms.TypeForm(Annotation())
         if name == "numpy.dtype" and isinstance(first, dtypes.DType):
             return first
         if name in _NUMPY_MATH and len(args) == 1 and type(args[0]) in (int, float) and 0 < args[0] < 700:
@@ -83,7 +84,7 @@ class ModuleHooks(pyeval.Hooks):
     def kernel(self, function: object, hints: Mapping[str, object]) -> object:
         if not isinstance(function, Function):
             return UNKNOWN
-        return Kernel(function, annotations.annotations_of(function, HOOKS), dict(hints))
+        return Kernel(function, type_forms.annotations_of(function, HOOKS), dict(hints))
 
 
 def _numpy_float(dtype: object, op: str, numbers: list[Any]) -> object:

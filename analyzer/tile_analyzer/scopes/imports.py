@@ -105,7 +105,7 @@ class Imports:
 
         def joined(*nodes: ast.expr) -> str | None:
             parts = [self._path(each, depth + 1) for each in nodes] if depth < 12 else [None]
-            return None if None in parts or not parts else os.path.join(*parts)  # type: ignore[arg-type]
+            return None if None in parts or not parts else os.path.join(*parts)
 
         def up(inner: ast.expr, count: int) -> str | None:
             path = joined(inner)

@@ -64,10 +64,6 @@ class ByTarget(Foreign):
         return hash(tuple(self.values))
 
 
-class TileFunction(Function):
-    """A function marked with `ct.function`."""
-
-
 def parameter_names(node: ast.FunctionDef | ast.Lambda) -> tuple[str, ...]:
     arguments = node.args
     return tuple(each.arg for each in (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs))

@@ -33,7 +33,7 @@ from tile_compiler.values import (
 
 _ENUMS = {f"enum.{name}": getattr(enum, name) for name in ("Enum", "IntEnum", "StrEnum", "Flag", "IntFlag")}
 _EMPTY_BASES = frozenset(["object", "abc.ABC", "typing.Generic", "typing.Protocol", "typing.NamedTuple"])
-AUTO = Foreign("enum.auto")
+AUTO: Foreign = Foreign("enum.auto")
 
 
 class Field(Foreign):
@@ -50,12 +50,8 @@ class _Declared(Members):
 
 
 def build(run: Run, frame: Frame, node: ast.ClassDef) -> Any:
-    bases = tuple(
-        statements.attempt(
-            run, frame, getattr(base, "value", base) if isinstance(base, ast.Subscript) else base
-        )
-        for base in node.bases
-    )
+    generic = (base.value if isinstance(base, ast.Subscript) else base for base in node.bases)
+    bases = tuple(statements.attempt(run, frame, base) for base in generic)
     body = run.own(Sealed(frame, frame.source, {}, frame.closure))
     for statement in node.body:
         try:
@@ -63,10 +59,8 @@ def build(run: Run, frame: Frame, node: ast.ClassDef) -> Any:
         except Exhausted:
             raise
         except (Lost, Raised):
-            names = (name for inner in ast.walk(statement) for name in statements.bound_names(inner))
-            body.variables |= dict.fromkeys(
-                statements.bound_names(statement) if hasattr(statement, "name") else names, UNKNOWN
-            )
+            sites = [statement] if hasattr(statement, "name") else ast.walk(statement)
+            body.variables |= {name: UNKNOWN for site in sites for name in statements.bound_names(site)}
     names = [base.name for base in bases if isinstance(base, Builtin)]
     if any(name in _ENUMS for name in names):
         return _enum(run, node.name, names, body.variables) if len(names) == len(bases) else UNKNOWN

@@ -174,7 +174,7 @@ def _equal(run: Run, left: Any, right: Any) -> Any:
     if Sym in kinds:
         symbol, other = (left, right) if type(left) is Sym else (right, left)
         if isinstance(other, int | float | Sym):
-            return symbols.apply("==", symbol, int(other) if isinstance(other, Enum) else other)
+            return symbols.apply("==", symbol, getattr(other, "value", other))
         if type(other) not in SCALARS and not isinstance(other, DType | Enum):
             return UNKNOWN
         return symbols.apply("==", symbol, other) if symbol.kind is Kind.ANY else False

@@ -129,10 +129,9 @@ def elements(value: Any) -> Iterator[Any] | None:
     kind = type(value)
     if kind in (set, frozenset) and not all(type(item) in NUMBERS for item in value):
         return iter(sorted(value, key=repr))  # Python's own order differs from run to run.
-    if kind in CONTAINERS or kind in (str, bytes, range) or isinstance(value, EnumType):
-        return iter(value)
-    if kind is Stream:
-        return iter(value.items)
+    if kind in CONTAINERS or kind in (str, bytes, range, Stream) or isinstance(value, EnumType):
+        items: Iterable[Any] = value.items if kind is Stream else value
+        return iter(items)
     if kind in SCALARS or kind in (DType, slice) or isinstance(value, Function):
         raise Raised("TypeError", f"'{type_name(value)}' object is not iterable")
     return None

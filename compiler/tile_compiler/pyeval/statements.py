@@ -15,6 +15,7 @@ from tile_compiler.pyeval.run import Exhausted, Lost, Run
 from tile_compiler.values import MISSING, UNKNOWN, BoundMethod, Builtin, Class, Scope
 
 _LEAVING = (ast.Return, ast.Break, ast.Continue, ast.Yield, ast.YieldFrom)
+_IN_PLACE: dict[tuple[type, str], str] = {(list, "+"): "extend", (dict, "|"): "update", (set, "|"): "update"}
 _HANDLED = "<exception>"  # The variable that holds what a bare `raise` raises again.
 
 
@@ -136,7 +137,7 @@ def _assignment(run: Run, frame: Frame, node: ast.Assign | ast.AnnAssign) -> Non
 def _augmented(run: Run, frame: Frame, node: ast.AugAssign) -> None:
     old, operand = expressions.evaluate(run, frame, node.target), expressions.evaluate(run, frame, node.value)
     op = expressions.OPERATOR_NAMES[type(node.op)]
-    in_place = {(list, "+"): "extend", (dict, "|"): "update", (set, "|"): "update"}.get((type(old), op))
+    in_place = _IN_PLACE.get((type(old), op))
     if in_place:
         calls.call(run, attributes.read(run, old, in_place), [operand], {})
     elif type(old) in (list, set):
@@ -153,7 +154,8 @@ def _if(run: Run, frame: Frame, node: ast.If) -> Jump | None:
     for failing, other in ((node.body, node.orelse), (node.orelse, node.body)):
         if failing and isinstance(failing[-1], ast.Raise) and not any(map(_leaves, failing)):
             return _unprovably(run, frame, other)
-    return skip(run, frame, node.body + node.orelse)
+    skip(run, frame, node.body + node.orelse)
+    return None
 
 
 def _leaves(node: ast.stmt) -> bool:
