@@ -1,0 +1,206 @@
+"""Python's operators on numbers and symbols. The usual ways to round up come out in one spelling:
+`cdiv(n, step)` and `next_power_of_two(n)`."""
+
+from __future__ import annotations
+
+import math
+from functools import lru_cache, partial
+from typing import Any
+
+from tile_analyzer.host.values import LAZY, MURKY, NUMBERS, Choice, Open, Term, choose, over
+from tile_compiler.symbols import Atom, Kind, Sym, apply, kind_of, opaque, symbol
+
+_MAX_BITS = 256
+_FUNCTIONS: dict[str, Any] = {
+    "ceil": math.ceil,
+    "floor": math.floor,
+    "log2": math.log2,
+    "log": math.log,
+    "exp": math.exp,
+    "sqrt": math.sqrt,
+    "round": round,
+    "gcd": math.gcd,
+    "bit_length": lambda number: number.bit_length(),
+}
+# Arrays do not take these, or give a number.
+_SCALAR_RESULTS = frozenset([*_FUNCTIONS, "int", "float", "bool", "not", "is", "cdiv", "next_power_of_two"])
+_INVALID = f"invalid{MURKY}"
+
+
+def compute(op: str, *args: Any) -> Any:
+    """A key of `symbols.OPERATORS` or a function of `math`, on numbers, symbols, choices and terms."""
+    lazy = [arg for arg in args if type(arg) in LAZY]
+    if not lazy:
+        return _compute(op, *args)
+    choice = lazy[0]
+    if len(lazy) == 1 and _is_plain(choice) and all(type(arg) in NUMBERS or arg is choice for arg in args):
+        return over(choice, lambda leaf: _compute(op, *[leaf if arg is choice else arg for arg in args]))
+    return Term(partial(_compute, op), args)
+
+
+def product(sizes: Any) -> Any:
+    total = 1
+    for size in sizes:
+        total = size if type(total) is int and total == 1 else compute("*", total, size)
+    return total
+
+
+def number(value: Any) -> Any:
+    """A value that is used where only a number can stand."""
+    if type(value) is Open:
+        return value.sym
+    return Term(number, (value,)) if type(value) in LAZY and not _is_plain(value) else value
+
+
+def truth(value: Any) -> Any:
+    """Of a number, a symbol, an open value or a term."""
+    if type(value) is Term:
+        return Term(truth, (value,))
+    if type(value) is Open:
+        atom = value.sym.atom
+        if atom is not None and atom.op == "name":
+            return apply("bool", value.sym)
+        value = value.sym
+    if type(value) is not Sym:
+        return bool(value)
+    return value if value.kind is Kind.BOOL else apply("!=", value, 0)
+
+
+def negate(test: Any) -> Any:
+    if type(test) is bool:
+        return not test
+    if type(test) is Sym:
+        atom = test.atom
+        return atom.args[0] if atom is not None and atom.op == "not" else apply("not", test)
+    return over(test, negate) if type(test) is Choice else Term(negate, (test,))
+
+
+def conjoin(tests: list[Any]) -> Any:
+    result: Any = True
+    for test in reversed(tests):
+        result = choose(test, result, False)
+    return result
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether it is a choice among numbers that are known."""
+    return type(value) is Choice and all(type(each) in NUMBERS or _is_plain(each) for each in value.options)
+
+
+def _compute(op: str, *args: Any) -> Any:
+    operands = [arg.sym if type(arg) is Open else arg for arg in args]
+    try:
+        result = _evaluate(op, *operands)
+    except (ArithmeticError, AttributeError, TypeError, ValueError):
+        result = None
+    if not (type(result) in (Sym, bool, float) or (type(result) is int and result.bit_length() < _MAX_BITS)):
+        result = symbol(_INVALID, Kind.BOOL if op in ("==", "!=", "<", "<=", ">", ">=") else Kind.NUMBER)
+    if type(result) is Sym and op not in _SCALAR_RESULTS and Open in map(type, args):
+        return Open(result.text, result)
+    return result
+
+
+@lru_cache(maxsize=2048, typed=True)
+def _evaluate(op: str, *args: Any) -> Any:
+    if Sym not in map(type, args):
+        return _FUNCTIONS[op](*args) if op in _FUNCTIONS else apply(op, *args)
+    rewritten = _IDIOMS[op](*args) if op in _IDIOMS else None
+    if rewritten is not None:
+        return rewritten
+    if op in _FUNCTIONS:
+        return opaque(op, Kind.FLOAT if op in ("log2", "log", "exp", "sqrt") else Kind.INT, *args)
+    return apply(op, *args)
+
+
+def _operands(value: Any, op: str) -> tuple[Any, ...]:
+    """The operands of a symbol that is one application of `op`, and else none."""
+    atom: Atom | None = value.atom if type(value) is Sym else None
+    if atom is not None and (atom.op == op or (atom.op == "opaque" and atom.text.startswith(f"{op}("))):
+        return atom.args
+    return ()
+
+
+def _rounded(op: str, value: Sym) -> Any:
+    if value.kind <= Kind.INT:
+        return value
+    operands = [(_operands(operand, "float") or [operand])[0] for operand in _operands(value, "/")]
+    return apply(op, *operands) if operands and all(kind_of(each) <= Kind.INT for each in operands) else None
+
+
+def _integer(value: Sym) -> Any:
+    return apply("select", value, 1, 0) if value.kind is Kind.BOOL else _rounded("//", value)
+
+
+def _floor_division(total: Any, step: Any) -> Any:
+    """`(n + step - 1) // step`."""
+    if type(total) is not Sym or total.kind > Kind.INT or kind_of(step) > Kind.INT or len(total.terms) < 2:
+        return None
+    rest = apply("-", apply("+", total, 1), step)
+    return apply("cdiv", rest, step) if type(rest) is not Sym or len(rest.terms) < len(total.terms) else None
+
+
+def _sum(left: Any, right: Any) -> Any:
+    """`(n - 1) // step + 1`."""
+    for quotient, one in ((left, right), (right, left)):
+        if type(one) is int and one == 1 and (operands := _operands(quotient, "//")):
+            total, step = operands
+            if type(total) is Sym and total.terms.get(()) == -1:
+                return apply("cdiv", apply("+", total, 1), step)
+    return None
+
+
+def _difference(left: Any, right: Any) -> Any:
+    """`-(-n // step)` and `-(n // -step)`."""
+    if type(left) is int and left == 0 and (operands := _operands(right, "//")):
+        total, step = operands
+        if _is_negated(total):
+            return apply("cdiv", apply("-", 0, total), step)
+        if _is_negated(step):
+            return apply("cdiv", total, apply("-", 0, step))
+    return None
+
+
+def _is_negated(value: Any) -> bool:
+    return all(factor < 0 for factor in value.terms.values()) if type(value) is Sym else bool(value < 0)
+
+
+def _power_of_two(base: int, first: Any, exponent: Any) -> Any:
+    """`1 << (n - 1).bit_length()` and `2 ** ceil(log2(n))`."""
+    if type(first) is not int or first != base:
+        return None
+    for bits in _operands(exponent, "bit_length"):
+        if (clamped := _operands(bits, "max")) and 0 in clamped:
+            bits = clamped[clamped[0] == 0]
+        return apply("next_power_of_two", apply("+", bits, 1))
+    for logarithm in _operands(exponent, "ceil"):
+        for size in _operands(logarithm, "log2"):
+            return apply("next_power_of_two", size)
+    return None
+
+
+def _smear(bits: Any, shifted: Any) -> Any:
+    """`n |= n >> 1`, then by 2, 4, 8 and 16, which sets every bit below the highest."""
+    operands = _operands(shifted, ">>")
+    if not operands or operands[0] != bits or type(operands[1]) is not int:
+        return None
+    if _operands(apply("+", bits, 1), "next_power_of_two"):
+        return bits
+    start, width = _operands(bits, "smear") or (bits, 1)
+    if operands[1] != width:
+        return None
+    if width < 16:
+        return opaque("smear", Kind.INT, start, 2 * width)
+    return apply("-", apply("next_power_of_two", apply("+", start, 1)), 1)
+
+
+_IDIOMS: dict[str, Any] = {
+    "ceil": partial(_rounded, "cdiv"),
+    "floor": partial(_rounded, "//"),
+    "int": _integer,
+    "//": _floor_division,
+    "+": _sum,
+    "-": _difference,
+    "<<": partial(_power_of_two, 1),
+    "**": partial(_power_of_two, 2),
+    "|": _smear,
+}

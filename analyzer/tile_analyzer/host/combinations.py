@@ -1,0 +1,202 @@
+"""Turns the choices in a launch's arguments into one consistent combination at a time."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, TypeVar
+
+from tile_analyzer.host.arithmetic import truth
+from tile_analyzer.host.knowledge import Condition, Knowledge, subject_of
+from tile_analyzer.host.values import MURKY, Choice, Pick, Term
+from tile_compiler.symbols import Sym, atoms, is_power_of_two
+
+MAX_COMBINATIONS = 64
+
+Item = TypeVar("Item")
+
+
+class Infeasible(Exception):
+    """The decisions contradict each other, or the way to the launch."""
+
+
+class Combination:
+    """Takes the first option at each choice, except where `plan` says otherwise."""
+
+    def __init__(self, knowledge: Knowledge, plan: tuple[int, ...]) -> None:
+        self.knowledge = knowledge
+        self.plan = plan
+        self.widths: list[int] = []  # The number of options at each decision.
+        self.way = [each for each in knowledge.path if not each.required]
+        self.tests: list[Sym] = []
+        self.picks: list[Pick] = []
+        self.guards: list[Any] = []
+        self._terms: dict[Term, Any] = {}
+
+    def _decide(self, width: int) -> int:
+        at = len(self.widths)
+        self.widths.append(width)
+        return self.plan[at] if at < len(self.plan) else 0
+
+    def force(self, value: Any, split: bool = True) -> Any:
+        """Without `split`, it gives a `Choice` or `Term` back where a decision would be needed."""
+        while type(value) is Choice:
+            index = self._select(value, split)
+            if index is None:
+                return value
+            value = value.options[index]
+        if type(value) is not Term:
+            return value
+        if value not in self._terms:
+            args = [self.force(arg, split) for arg in value.args]
+            if any(type(arg) in (Choice, Term) for arg in args):
+                return value
+            self._terms[value] = self.force(value.function(*args), split)
+        return self._terms[value]
+
+    def _select(self, choice: Choice, split: bool) -> int | None:
+        selector, knowledge = choice.selector, self.knowledge
+        if type(selector) is not Pick:
+            holds = self.holds(selector, split)
+            return None if holds is None else 1 - holds
+        index: int | None = knowledge.decided.get(selector)
+        if index is None and split:
+            index = self._decide(len(choice.options))
+            knowledge.take(selector, index)
+            self.guards.append(selector.guards[index])
+            self.assume(selector.guards[index])
+        if index is not None and selector not in self.picks:
+            self.picks.append(selector)
+        return index
+
+    def holds(self, test: Any, split: bool = True) -> bool | None:
+        known = self.knowledge.decide(test)
+        if known is not None:
+            return known
+        test = self.force(test, split)
+        if type(test) in (Choice, Term):
+            return None
+        known = self.knowledge.decide(test := truth(test))
+        if known is None and split:
+            known = self._decide(2) == 0
+            self.tests.append(test)
+            self.assume(test, known)
+        return known
+
+    def assume(self, test: Any, holds: bool = True) -> None:
+        if not self.knowledge.assume(test, holds):
+            raise Infeasible
+
+    def check(self) -> None:
+        """Works through the conditions that waited for these decisions."""
+        for condition in self.knowledge.path:  # It grows meanwhile.
+            if type(condition.test) is not Sym:
+                self._check(condition)
+            elif (
+                type(value := self.knowledge.simplify(condition.test)) is not Sym
+                and bool(value) != condition.holds
+            ):
+                raise Infeasible
+
+    def _check(self, condition: Condition) -> None:
+        test = condition.test
+        if type(test) is Term:
+            args = [self.force(arg, split=False) for arg in test.args]
+            rest = test if any(type(arg) in (Choice, Term) for arg in args) else test.function(*args)
+        else:
+            rest = self.force(test, split=False)
+        if rest is not test:
+            self.assume(rest if type(rest) in (Choice, Term) else truth(rest), condition.holds)
+
+    def is_certain(self, *, direct: bool) -> bool:
+        """Whether some input leads to this combination, as far as we can tell.
+
+        `direct`: the launch has the same arguments whenever its line is reached.
+        """
+        if not all(pick.exact for pick in self.picks) or any(map(_is_murky, self.guards)):
+            return False
+        if direct and not self.widths:
+            return True
+        way = [each.test for each in self.way]
+        if any(map(_is_murky, way)):
+            return False
+        subjects = {subject_of(test) for test in self.tests}
+        if not subjects:
+            return True
+        if len(subjects) > 1 or (len(self.tests) > 1 and any(map(_is_murky, self.tests))):
+            return False
+        # Two conditions may be linked by a convention of the callers, unless one only looks at an array.
+        [subject] = subjects
+        names = {atom.text for atom in atoms(subject)}
+        return all(
+            subject_of(part) == subject
+            or all("." in atom.text and atom.text not in names for atom in atoms(part))
+            for test in way
+            for part in symbols_in(test)
+        )
+
+
+def symbols_in(value: Any) -> list[Sym]:
+    found, pending, seen = [], [value], set()
+    while pending:
+        value = pending.pop()
+        if type(value) is Sym:
+            found.append(value)
+        elif type(value) in (Choice, Term) and value not in seen:
+            seen.add(value)
+            pending += (value.selector, *value.options) if type(value) is Choice else value.args
+        elif hasattr(value, "sym"):
+            found.append(value.sym)
+    return found
+
+
+def _is_murky(test: Any) -> bool:
+    return any(MURKY in each.text for each in symbols_in(test))
+
+
+def explore(knowledge: Knowledge, visit: Callable[[Combination], Item]) -> list[tuple[tuple[int, ...], Item]]:
+    """Each feasible plan with what `visit` made of it. Those that depart least from the first come first."""
+    found = []
+    plans: deque[tuple[int, ...]] = deque([()])
+    for _ in range(MAX_COMBINATIONS):
+        if not plans:
+            break
+        combination, mark = Combination(knowledge, plans.popleft()), knowledge.mark()
+        plan = combination.plan
+        try:
+            found.append((plan, visit(combination)))
+        except Infeasible:
+            pass
+        finally:
+            knowledge.undo(mark)
+        for at in range(len(plan), len(combination.widths)):
+            plans += [(*plan, *[0] * (at - len(plan)), index) for index in range(1, combination.widths[at])]
+    return found
+
+
+def most_varied(
+    items: Sequence[Item], traits: Callable[[Item], Iterable[Hashable]], limit: int
+) -> list[Item]:
+    """At most `limit` items with different traits, in their order: those that show the most values.
+
+    A trait is a pair of a place and a value. An integer that is no power of two is the likeliest to fail.
+    """
+    remaining: dict[frozenset[Any], int] = {}
+    for index, item in enumerate(items):
+        remaining.setdefault(frozenset(traits(item)), index)
+    if len(remaining) <= limit:
+        return [items[index] for index in remaining.values()]
+    seen: set[Any] = set()
+    chosen = []
+
+    def novelty(candidate: frozenset[Any]) -> int:
+        new = [value for _, value in candidate - seen]
+        return sum(
+            8 if type(value) is int and value > 1 and not is_power_of_two(value) else 1 for value in new
+        )
+
+    while len(chosen) < limit:
+        best = max(remaining, key=novelty)
+        seen |= best
+        chosen.append(remaining.pop(best))
+    return [items[index] for index in sorted(chosen)]

@@ -1,0 +1,170 @@
+"""The evaluator of host code: names, calls of Python functions, and the way in to everything else."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from tile_analyzer.host import containers, library, loops, objects, statements
+from tile_analyzer.host.expressions import EXPRESSIONS
+from tile_analyzer.host.sightings import Sighting
+from tile_analyzer.host.state import Exit, Frame, State, Unreachable
+from tile_analyzer.host.values import Choice, Closure, Method, Object, Partial, Table
+from tile_analyzer.scopes.libraries import Library
+from tile_compiler import pyeval
+from tile_compiler.locations import Location
+from tile_compiler.values import MISSING, Builtin, Class, Function, Scope
+
+MAX_CALL_DEPTH = 10
+
+
+class Evaluator(State):
+    def __init__(self, frame: Frame, mentioned: Callable[[str], bool]) -> None:
+        super().__init__(frame)
+        self.mentioned = mentioned  # Whether any file of the workspace has this text.
+        self.sightings: list[Sighting] = []
+        self.launch_count = 0
+        self.entered: set[ast.AST] = set()
+        self.stack: list[ast.AST] = []
+        self.script: Frame | None = None  # Module-level code, whose variables are its functions' globals.
+        self.script_scope: Scope | None = None
+        self.default_device: str | None = "cpu"
+        self.assuming_defaults = False  # The function that we began with has its default arguments.
+        self.free_names: dict[ast.AST, list[str]] = {}
+        self.exported: dict[tuple[ast.AST, bool, str], Any] = {}
+        self.globals: dict[tuple[Scope, str], Any] = {}
+
+    def evaluate(self, node: ast.expr) -> Any:
+        handler = EXPRESSIONS.get(type(node))
+        value = handler(self, node) if handler else self.unknown()
+        return self.knowledge.settle(value) if type(value) is Choice else value
+
+    def execute(self, body: list[ast.stmt]) -> None:
+        self.step(len(body))
+        for node in body:
+            statements.execute(self, node)
+
+    def assign(self, target: ast.expr, value: Any) -> None:
+        statements.assign(self, target, value)
+
+    def loop(self, source: ast.expr, target: ast.expr, body: Callable[[], Any]) -> None:
+        loops.iterate(self, source, target, body, [])
+
+    def attribute(self, owner: Any, name: str) -> Any:
+        return objects.read(self, owner, name)
+
+    def read(self, name: str) -> Any:
+        frame = self.frame.owner(name)
+        if frame is not None:
+            return frame.variables[name]
+        scope = self.frame.scope
+        if self.script is not None and scope is self.script_scope and name in self.script.variables:
+            return self.script.variables[name]
+        return self.member(scope, name, pyeval.builtin)
+
+    def member(self, scope: Scope, name: str, fallback: Callable[[str], Any] | None = None) -> Any:
+        """A global. Whatever it is, it is the same object each time."""
+        value = self.globals.get((scope, name), MISSING)
+        if value is MISSING:
+            value = scope.lookup(name)
+            if value is MISSING and fallback is not None:
+                value = fallback(name)
+            elif isinstance(scope, Library) and library.knows(dotted := f"{scope.name}.{name}"):
+                value = Builtin(dotted)
+            value = self.globals[scope, name] = objects.adopt(self, value, name)
+        return value
+
+    def spread(self, callee: Any, method: str | None, positional: Any, named: Table, node: ast.AST) -> Any:
+        """Calls `callee`, or that method of it, with arguments whose number may be in doubt."""
+        args = positional if type(positional) is tuple else None
+        keywords = {name: self.knowledge.settle(value) for name, value in named.entries.items()}
+        if method == "replace_hints":  # Hints change no type, so doubt about them does not matter.
+            args, keywords = (), {}
+        elif args is None or not named.exact or containers.exactly(self, named) is None:
+            self.escape((positional, named))
+            self.touch(callee)
+            return self.unknown()
+        keywords = {name: value for name, value in keywords.items() if value is not MISSING}
+        if method is None:
+            return self.call(callee, args, keywords, node)
+        return objects.call_method(self, callee, method, args, keywords, node)
+
+    def call(self, callee: Any, args: tuple[Any, ...], named: dict[str, Any], node: ast.AST) -> Any:
+        kind = type(callee)
+        result = MISSING
+        if kind is Builtin:
+            result = library.call(self, callee.name, args, named, node)
+        elif kind is Choice:
+            result = self.each(callee, lambda option: self.call(option, args, named, node))
+        elif kind is Method and type(callee.function) is str:
+            result = objects.call_method(self, callee.receiver, callee.function, args, named, node)
+        elif kind is Method:
+            result = self.call(callee.function, (callee.receiver, *args), named, node)
+        elif kind is Partial:
+            result = self.call(callee.function, (*callee.args, *args), callee.keywords | named, node)
+        elif kind is Object:
+            result = objects.call_instance(self, callee, args, named, node)
+        elif isinstance(callee, Class):
+            result = objects.instantiate(self, callee, args, named, node)
+        elif (kind is Closure and not callee.kernel) or isinstance(callee, Function):
+            variables = self._bind(callee, args, named)
+            if variables is not None and callee.node not in self.stack and len(self.stack) < MAX_CALL_DEPTH:
+                result = self.enter(callee, variables, self.at(node))
+        return self.lose(args, named) if result is MISSING else result
+
+    def lose(self, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        """The result of a call that we cannot follow."""
+        self.escape((*args, *named.values()))
+        return self.unknown()
+
+    def _bind(self, function: Any, args: tuple[Any, ...], named: dict[str, Any]) -> dict[str, Any] | None:
+        parameters = function.node.args
+        positional = [each.arg for each in parameters.posonlyargs + parameters.args]
+        names = positional + [each.arg for each in parameters.kwonlyargs]
+        variables = dict(zip(positional, args, strict=False))
+        extra = {name: value for name, value in named.items() if name not in names}
+        if not variables.keys().isdisjoint(named) or (extra and not parameters.kwarg):
+            return None
+        if len(args) > len(positional) and not parameters.vararg:
+            return None
+        for name in names[len(variables) :]:
+            if name in named:
+                variables[name] = named[name]
+            elif name in function.defaults:
+                variables[name] = objects.adopt(self, function.defaults[name], name)
+            else:
+                return None
+        if parameters.vararg:
+            variables[parameters.vararg.arg] = args[len(positional) :]
+        if parameters.kwarg:
+            variables[parameters.kwarg.arg] = Table(extra, self.birth())
+        return variables
+
+    def enter(self, function: Closure | Function, variables: dict[str, Any], caller: Location | None) -> Any:
+        node, outer, knowledge = function.node, self.frame, self.knowledge
+        name = getattr(node, "name", "<lambda>")
+        if isinstance(function, Closure):
+            parent = function.frame
+            frame = Frame(Location(parent.source, node, name, caller), parent.scope, parent)
+        else:
+            frame = Frame(Location(function.source, node, name, caller), function.scope)
+        mark = knowledge.mark()
+        frame.variables, frame.start, frame.birth = variables, mark[0], self.birth()
+        self.step()
+        self.entered.add(node)
+        self.stack.append(node)
+        self.frame = frame
+        try:
+            with suppress(Unreachable):
+                value = self.evaluate(node.body) if isinstance(node, ast.Lambda) else self.execute(node.body)
+                frame.returns.append(Exit(knowledge.path[frame.start :], value))
+        finally:
+            self.frame = outer
+            self.stack.pop()
+        knowledge.undo(mark)
+        if not frame.returns:
+            raise Unreachable
+        result = self.join(frame.returns, self.merge)
+        return result if frame.yields is None else frame.yields

@@ -1,0 +1,221 @@
+"""Expressions."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from tile_analyzer.host import containers, operators
+from tile_analyzer.host.arithmetic import negate
+from tile_analyzer.host.state import Frame
+from tile_analyzer.host.values import Closure, Items, Table
+
+if TYPE_CHECKING:
+    from tile_analyzer.host.evaluator import Evaluator
+
+BINARY: dict[type, str] = {
+    **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%"},
+    **{ast.Pow: "**", ast.LShift: "<<", ast.RShift: ">>", ast.BitAnd: "&", ast.BitOr: "|"},
+    **{ast.BitXor: "^", ast.MatMult: "@"},
+}
+_ORDERS: dict[type, str] = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
+_RELATIONS: dict[type, tuple[Callable[..., Any], bool]] = {
+    ast.Eq: (operators.equal, True),
+    ast.NotEq: (operators.equal, False),
+    ast.Is: (operators.identical, True),
+    ast.IsNot: (operators.identical, False),
+    ast.In: (containers.contains, True),
+    ast.NotIn: (containers.contains, False),
+}
+
+
+def test(run: Evaluator, node: ast.expr) -> Any:
+    """An expression of which only the truth matters."""
+    if type(node) is not ast.BoolOp:
+        return run.truth(run.evaluate(node))
+    conjunction = type(node.op) is ast.And
+
+    def rest(index: int) -> Any:
+        first = test(run, node.values[index])
+        if index + 1 == len(node.values):
+            return first
+        if conjunction:
+            return run.branch(first, lambda: rest(index + 1), lambda: False)
+        return run.branch(first, lambda: True, lambda: rest(index + 1))
+
+    return run.truth(rest(0))
+
+
+def _boolean(run: Evaluator, node: ast.BoolOp, index: int = 0) -> Any:
+    first = run.evaluate(node.values[index])
+    if index + 1 == len(node.values):
+        return first
+    holds = run.truth(first)
+    if type(node.op) is ast.And:
+        return run.branch(holds, lambda: _boolean(run, node, index + 1), lambda: first is not holds and first)
+    return run.branch(holds, lambda: first is holds or first, lambda: _boolean(run, node, index + 1))
+
+
+def _unary(run: Evaluator, node: ast.UnaryOp) -> Any:
+    if type(node.op) is ast.Not:
+        return negate(test(run, node.operand))
+    value = run.evaluate(node.operand)
+    if type(node.op) is ast.UAdd:
+        return value
+    return operators.binary(run, "-", 0 if type(node.op) is ast.USub else -1, value)
+
+
+def _compare(run: Evaluator, node: ast.Compare) -> Any:
+    left, result = run.evaluate(node.left), None
+    for op, comparator in zip(node.ops, node.comparators, strict=True):
+        right = run.evaluate(comparator)
+        if type(op) in _ORDERS:
+            value = operators.order(run, _ORDERS[type(op)], left, right)
+        else:
+            relation, positive = _RELATIONS[type(op)]
+            if relation is containers.contains:
+                containers.recognize_cache(run, right, comparator)
+            value = relation(run, left, right)
+            value = value if positive else operators.opposite(run, value)
+        result = value if result is None else run.merge(run.truth(result), run.truth(value), False)
+        left = right
+    return result
+
+
+def sequence(run: Evaluator, nodes: list[ast.expr]) -> Any:
+    """A tuple, or `Items` where a starred part has no certain length."""
+    if ast.Starred not in map(type, nodes):
+        return tuple([run.evaluate(node) for node in nodes])
+    items = run.new_items((), tuple)
+    for node in nodes:
+        if type(node) is ast.Starred:
+            containers.extend(run, items, run.evaluate(node.value))
+        else:
+            containers.append(run, items, run.evaluate(node))
+    return containers.convert(run, items, tuple)
+
+
+def _dict(run: Evaluator, node: ast.Dict) -> Table:
+    table = Table({}, run.birth())
+    for key, value in zip(node.keys, node.values, strict=True):
+        if key is None:
+            containers.update(run, table, run.evaluate(value))
+        else:
+            containers.store(run, table, run.evaluate(key), run.evaluate(value))
+    return table
+
+
+def _comprehension(run: Evaluator, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp) -> Any:
+    result: Table | Items = Table({}, run.birth()) if type(node) is ast.DictComp else run.new_items(())
+
+    def produce() -> None:
+        if isinstance(node, ast.DictComp):
+            containers.store(run, result, run.evaluate(node.key), run.evaluate(node.value))
+        else:
+            containers.append(run, result, run.evaluate(node.elt))
+
+    def level(depth: int) -> None:
+        if depth == len(node.generators):
+            return produce()
+        generator = node.generators[depth]
+
+        def filtered(index: int = 0) -> None:
+            if index == len(generator.ifs):
+                level(depth + 1)
+            else:
+                run.branch(test(run, generator.ifs[index]), lambda: filtered(index + 1), lambda: None)
+
+        run.loop(generator.iter, generator.target, filtered)
+
+    outer = run.frame
+    run.frame = Frame(outer.location, outer.scope, outer)
+    try:
+        level(0)
+    finally:
+        run.frame = outer
+    return containers.convert(run, result, set) if type(node) is ast.SetComp else result
+
+
+def closure(run: Evaluator, node: ast.FunctionDef | ast.Lambda) -> Closure:
+    arguments = node.args
+    positional = arguments.posonlyargs + arguments.args
+    pairs = [
+        *zip(reversed(positional), reversed(arguments.defaults), strict=False),
+        *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True),
+    ]
+    return Closure(node, run.frame, {each.arg: run.evaluate(value) for each, value in pairs if value})
+
+
+def _call(run: Evaluator, node: ast.Call) -> Any:
+    function = node.func
+    receiver = run.evaluate(function.value if type(function) is ast.Attribute else function)
+    positional = sequence(run, node.args)
+    named = Table({}, run.birth())
+    for keyword in node.keywords:
+        if keyword.arg is None:
+            containers.update(run, named, run.evaluate(keyword.value))
+        else:
+            named.entries[keyword.arg] = run.evaluate(keyword.value)
+    if type(function) is not ast.Attribute:
+        return run.each(receiver, lambda callee: run.spread(callee, None, positional, named, node))
+    if function.attr in ("get", "setdefault"):
+        containers.recognize_cache(run, receiver, function.value)
+    return run.each(receiver, lambda owner: run.spread(owner, function.attr, positional, named, node))
+
+
+def _yield(run: Evaluator, node: ast.Yield | ast.YieldFrom) -> None:
+    frame = run.frame
+    if frame.yields is None:
+        frame.yields = Items([], frame.birth)
+    value = run.evaluate(node.value) if node.value else None
+    (containers.append if type(node) is ast.Yield else containers.extend)(run, frame.yields, value)
+
+
+def _named(run: Evaluator, node: ast.NamedExpr) -> Any:
+    value = run.evaluate(node.value)
+    run.assign(node.target, value)
+    return value
+
+
+def _text(run: Evaluator, node: ast.JoinedStr) -> Any:
+    parts = [
+        run.evaluate(part.value)
+        if type(part) is ast.FormattedValue and part.format_spec is None and part.conversion < 0
+        else getattr(part, "value", None)
+        for part in node.values
+    ]
+    return "".join(map(str, parts)) if {*map(type, parts)} <= {str, int} else run.unknown("text")
+
+
+def _slice(run: Evaluator, node: ast.Slice) -> slice:
+    return slice(*[run.evaluate(part) if part else None for part in (node.lower, node.upper, node.step)])
+
+
+EXPRESSIONS: dict[type, Callable[[Evaluator, Any], Any]] = {
+    ast.Constant: lambda run, node: node.value,
+    ast.Name: lambda run, node: run.read(node.id),
+    ast.Attribute: lambda run, node: run.attribute(run.evaluate(node.value), node.attr),
+    ast.Subscript: lambda run, node: containers.item(run, run.evaluate(node.value), run.evaluate(node.slice)),
+    ast.Slice: _slice,
+    ast.Call: _call,
+    ast.BinOp: lambda run, node: operators.binary(
+        run, BINARY[type(node.op)], run.evaluate(node.left), run.evaluate(node.right)
+    ),
+    ast.UnaryOp: _unary,
+    ast.BoolOp: _boolean,
+    ast.Compare: _compare,
+    ast.IfExp: lambda run, node: run.branch(
+        test(run, node.test), lambda: run.evaluate(node.body), lambda: run.evaluate(node.orelse)
+    ),
+    ast.Tuple: lambda run, node: sequence(run, node.elts),
+    ast.List: lambda run, node: containers.convert(run, sequence(run, node.elts), list),
+    ast.Set: lambda run, node: containers.convert(run, sequence(run, node.elts), set),
+    ast.Dict: _dict,
+    **dict.fromkeys([ast.ListComp, ast.SetComp, ast.GeneratorExp, ast.DictComp], _comprehension),
+    ast.Lambda: closure,
+    ast.Yield: _yield,
+    ast.YieldFrom: _yield,
+    ast.NamedExpr: _named,
+    ast.JoinedStr: _text,
+}

@@ -1,0 +1,88 @@
+"""Kernels that are defined inside a function, with the values that this call of it gave them."""
+
+from __future__ import annotations
+
+import ast
+from typing import TYPE_CHECKING, Any
+
+from tile_analyzer.host.combinations import Combination
+from tile_analyzer.host.values import NUMBERS, Closure, Object, Open
+from tile_analyzer.scopes import HOOKS
+from tile_compiler import pyeval
+from tile_compiler.pyeval.objects import Frame
+from tile_compiler.symbols import Kind, Sym, is_power_of_two, symbol
+from tile_compiler.values import UNKNOWN, Builtin, Function, Instance
+
+if TYPE_CHECKING:
+    from tile_analyzer.host.evaluator import Evaluator
+
+
+def export(
+    run: Evaluator, combination: Combination, closure: Closure, within: tuple[ast.AST, ...] = ()
+) -> Any:
+    """The function or kernel as a module scope would give it."""
+    node, source = closure.node, closure.frame.source
+    if node in within:
+        return UNKNOWN
+    if node not in run.free_names:
+        run.free_names[node] = sorted({part.id for part in ast.walk(node) if type(part) is ast.Name})
+    own = {each.arg for each in node.args.posonlyargs + node.args.args} - _in_header(node)
+    captured = {}
+    for name in run.free_names[node]:
+        frame = closure.frame.owner(name)
+        if frame is not None and frame is not run.script and name not in own:
+            captured[name] = _convert(run, combination, name, frame.variables[name], (*within, node))
+    key = node, closure.kernel, repr(captured)
+    if key not in run.exported:
+        scope = Frame(closure.frame.scope, source, captured)
+        try:
+            value = (
+                pyeval.define(node, source, scope, HOOKS)
+                if isinstance(node, ast.FunctionDef)
+                else pyeval.evaluate(node, scope, source, HOOKS)
+            )
+            if closure.kernel and isinstance(value, Function):
+                value = pyeval.call(Builtin("ct.kernel"), [value], {}, HOOKS)
+        except pyeval.Raised:
+            value = UNKNOWN
+        run.exported[key] = value
+    return run.exported[key]
+
+
+def _in_header(node: ast.FunctionDef | ast.Lambda) -> set[str]:
+    parts = [*getattr(node, "decorator_list", ()), *node.args.defaults]
+    return {each.id for part in parts for each in ast.walk(part) if type(each) is ast.Name}
+
+
+def _convert(
+    run: Evaluator, combination: Combination, name: str, value: Any, within: tuple[ast.AST, ...]
+) -> Any:
+    value = combination.force(value)
+    if type(value) is Open and (value.scalar or is_power_of_two(value.sym)):
+        value = value.sym
+    if type(value) is Sym:
+        value = run.knowledge.simplify(value)
+    if type(value) is Sym:
+        holds = run.knowledge.decide(value) if value.kind is Kind.BOOL else None
+        if holds is not None:
+            return holds
+        power_of_two = value.kind is Kind.INT and bool(is_power_of_two(value))
+        return UNKNOWN if value.kind is Kind.ANY else symbol(name, value.kind, power_of_two=power_of_two)
+    if type(value) is tuple:
+        return tuple(
+            [_convert(run, combination, f"{name}[{at}]", each, within) for at, each in enumerate(value)]
+        )
+    if type(value) is Closure:
+        return export(run, combination, value, within)
+    if (
+        type(value) is Object
+        and value.cls is not None
+        and value.cls.dataclass
+        and not value.cls.dataclass.flaw
+    ):
+        fields = value.fields.items()
+        return Instance(
+            value.cls,
+            {key: _convert(run, combination, f"{name}.{key}", each, within) for key, each in fields},
+        )
+    return value if type(value) in NUMBERS or not type(value).__module__.startswith(__package__) else UNKNOWN

@@ -1,0 +1,187 @@
+"""What holds at one point of the host code: the conditions on the way there, and what follows from them."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+from tile_analyzer.host.arithmetic import conjoin, negate
+from tile_analyzer.host.values import Choice, Pick, Term
+from tile_compiler.symbols import Kind, Sym, atoms, substitute
+
+_ABSENT = object()
+_MAX_SUBSTITUTIONS = 8
+
+
+class Condition(NamedTuple):
+    test: Any
+    holds: bool
+    required: bool  # The program raises otherwise. If not, this is only one of the ways on.
+    clock: int
+
+    def as_test(self) -> Any:
+        return self.test if self.holds else negate(self.test)
+
+
+class Knowledge:
+    def __init__(self) -> None:
+        self.path: list[Condition] = []
+        self.clock = 0
+        self.decided: dict[Any, Any] = {}  # By test, whether it holds; by pick, the option taken.
+        self.equal: dict[str, Any] = {}  # By the name of a symbol.
+        self.bounds: dict[Sym, tuple[float, float]] = {}
+        self._trail: list[tuple[dict[Any, Any], Any, Any]] = []
+
+    def mark(self) -> tuple[int, int]:
+        return len(self.path), len(self._trail)
+
+    def undo(self, mark: tuple[int, int]) -> list[Condition]:
+        """Forgets the conditions assumed since the mark, and returns them."""
+        dropped = self.path[mark[0] :]
+        del self.path[mark[0] :]
+        for _ in range(len(self._trail) - mark[1]):
+            table, key, old = self._trail.pop()
+            if old is _ABSENT:
+                del table[key]
+            else:
+                table[key] = old
+        return dropped
+
+    def since(self, clock: int) -> Any:
+        """The test of having come this way, from that time on."""
+        if not self.path or self.path[-1].clock <= clock:
+            return True
+        return conjoin([each.as_test() for each in self.path if each.clock > clock and not each.required])
+
+    def settle(self, value: Any) -> Any:
+        """Makes the choices that are decided."""
+        while type(value) is Choice:
+            if type(value.selector) is Pick:
+                index = self.decided.get(value.selector)
+            else:
+                holds = self.decide(value.selector)
+                index = None if holds is None else 1 - holds
+            if index is None:
+                break
+            value = value.options[index]
+        return value
+
+    def simplify(self, value: Any) -> Any:
+        """Replaces the symbols that are known to equal something else."""
+        equal = self.equal
+        for _ in range(_MAX_SUBSTITUTIONS if equal else 0):
+            if type(value) is not Sym or not any(atom.text in equal for atom in atoms(value)):
+                break
+            try:
+                before, value = value, substitute(value, equal)
+            except TypeError:
+                break
+            if before == value:
+                break
+        return value
+
+    def decide(self, test: Any) -> bool | None:
+        if type(test) is bool:
+            return test
+        holds: bool | None = self.decided.get(test)
+        if holds is not None or type(test) is Term:
+            return holds
+        if type(test) is Choice:
+            settled = self.settle(test)
+            return None if settled is test else self.decide(settled)
+        atom = test.atom
+        if atom is not None and atom.op == "not":
+            holds = self.decide(atom.args[0])
+            return None if holds is None else not holds
+        simplified = self.simplify(test)
+        if simplified != test:
+            return self.decide(simplified if type(simplified) is Sym else bool(simplified))
+        if self.bounds and (interval := _interval(test)) and interval[0] in self.bounds:
+            subject, low, high = interval
+            least, most = self.bounds[subject]
+            return True if low <= least and most <= high else False if most < low or high < least else None
+        return None
+
+    def assume(self, test: Any, holds: bool = True, *, required: bool = False) -> bool:
+        """Adds a condition to the path. False if that contradicts what is known."""
+        decided = self.decide(test)
+        if decided is not None:
+            return decided is holds
+        test = self.settle(test)
+        if type(test) is Sym and test.atom is not None and test.atom.op == "not":
+            return self.assume(test.atom.args[0], not holds, required=required)
+        if type(test) is Choice:
+            open_options = [index for index, each in enumerate(test.options) if each is not (not holds)]
+            if len(open_options) == 1 and type(test.selector) is not Pick:
+                [index] = open_options
+                return self.assume(test.selector, index == 0, required=required) and self.assume(
+                    test.options[index], holds, required=required
+                )
+            if len(open_options) == 1:
+                self.take(test.selector, open_options[0])
+        self.clock += 1
+        self.path.append(Condition(test, holds, required, self.clock))
+        self._set(self.decided, test, holds)
+        if type(test) is Sym and type(simplified := self.simplify(test)) is Sym:
+            self._set(self.decided, simplified, holds)
+            self._learn(simplified, holds)
+        return True
+
+    def take(self, pick: Pick, index: int) -> None:
+        self._set(self.decided, pick, index)
+
+    def _learn(self, test: Sym, holds: bool) -> None:
+        atom = test.atom
+        if atom is None:
+            return
+        if holds and atom.op in ("==", "is"):
+            # The second comes first, so that `K == KB` keeps the name that sorts first.
+            for side, other in (atom.args[::-1], atom.args):
+                if _is_variable(side) and type(other) is not float and side.atom not in atoms(other):
+                    self._set(self.equal, side.text, other)
+                    break
+        if (interval := _interval(test)) is None:
+            return
+        subject, low, high = interval
+        if not holds:
+            if low == high:
+                return
+            low, high = (high + 1, math.inf) if low == -math.inf else (-math.inf, low - 1)
+        least, most = self.bounds.get(subject, (-math.inf, math.inf))
+        self._set(self.bounds, subject, (max(least, low), min(most, high)))
+
+    def _set(self, table: dict[Any, Any], key: Any, value: Any) -> None:
+        self._trail.append((table, key, table.get(key, _ABSENT)))
+        table[key] = value
+
+
+def _is_variable(value: Any) -> bool:
+    """Whether it may be replaced by what it equals. A float may equal an int and yet has another dtype."""
+    if type(value) is not Sym or value.atom is None:
+        return False
+    return value.atom.op == "name" and value.kind in (Kind.INT, Kind.ANY)
+
+
+def _interval(test: Sym) -> tuple[Sym, float, float] | None:
+    """A comparison of an integer with a known one, as the closed interval in which it holds."""
+    atom = test.atom
+    if atom is None or atom.op not in ("<", "=="):
+        return None
+    left, right = atom.args
+    if type(right) is int and left.kind is Kind.INT:
+        return (left, right, right) if atom.op == "==" else (left, -math.inf, right - 1)
+    if type(left) is int and right.kind is Kind.INT:
+        return right, left + 1, math.inf
+    return None
+
+
+def subject_of(test: Sym) -> Sym:
+    """What a test compares with a constant, or else the test itself."""
+    atom = test.atom
+    if atom is not None and atom.op == "not":
+        return subject_of(atom.args[0])
+    if atom is not None and atom.op in ("<", "==", "is", "bool"):
+        symbolic = [arg for arg in atom.args if type(arg) is Sym]
+        if len(symbolic) == 1:
+            return symbolic[0]
+    return test

@@ -1,0 +1,252 @@
+"""Loops. A short one over known items runs turn by turn; any other runs once, standing for every turn."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from tile_analyzer.host import containers, expressions
+from tile_analyzer.host.arithmetic import compute, negate, number
+from tile_analyzer.host.state import Exit, Unreachable
+from tile_analyzer.host.values import Counted, Open, Range, Tensor, may_compute
+from tile_compiler.symbols import Kind, Sym, is_power_of_two, kind_of, symbol
+
+if TYPE_CHECKING:
+    from tile_analyzer.host.evaluator import Evaluator
+
+MAX_TURNS = 64
+SHORT_RANGE = 8  # A `for` statement over a longer range is a count of steps, and not a list of cases.
+_SCALINGS = (ast.Mult, ast.FloorDiv, ast.LShift, ast.RShift)
+
+
+class Loop:
+    def __init__(self, start: int) -> None:
+        self.start = self.turn = start  # The length of the path at the loop, and at this turn.
+        self.breaks: list[Exit] = []
+        self.continues: list[Exit] = []
+
+
+def _bindings(nodes: list[Any]) -> Iterator[tuple[str, ast.AST]]:
+    """Each name that these statements bind, with the statement that does."""
+    for node in nodes:
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            yield node.name, node
+            continue
+        targets = [*getattr(node, "targets", ()), getattr(node, "target", None)]
+        targets += [each.optional_vars for each in getattr(node, "items", ())]
+        for target in filter(None, targets):
+            for part in ast.walk(target):
+                if type(part) is ast.Name and type(part.ctx) is ast.Store:
+                    yield part.id, node
+        for block in ("body", "orelse", "finalbody", "handlers", "cases"):
+            yield from _bindings(getattr(node, block, []))
+
+
+def assigned(body: list[ast.stmt]) -> list[str]:
+    return list(dict(_bindings(body)))
+
+
+def jump(run: Evaluator, node: ast.Break | ast.Continue) -> None:
+    frame = run.frame
+    if frame.loops:
+        loop = frame.loops[-1]
+        exits, start = (loop.breaks, loop.start) if type(node) is ast.Break else (loop.continues, loop.turn)
+        exits.append(Exit(run.knowledge.path[start:], dict(frame.variables)))
+    frame.jumps += 1
+    raise Unreachable
+
+
+def _gather(run: Evaluator, exits: list[Exit], body: Callable[[], Any], others: list[Exit]) -> None:
+    """Runs `body`, and joins its end with the jumps that lead there. `others` are those that lead past it."""
+    frame, knowledge = run.frame, run.knowledge
+    mark, returns, passing = knowledge.mark(), len(frame.returns), len(others)
+    try:
+        body()
+    except Unreachable:
+        if not exits:
+            raise
+    else:
+        if not exits:
+            return
+        exits.append(Exit(knowledge.path[mark[0] :], frame.variables))
+    knowledge.undo(mark)
+    frame.variables = run.join(exits, run.merge_variables)
+    for gone in frame.returns[returns:]:
+        knowledge.assume(negate(gone.test(mark[0] - frame.start)))
+    for gone in others[passing:]:
+        knowledge.assume(negate(gone.test(mark[0] - frame.loops[-1].start)))
+
+
+def _unroll(run: Evaluator, turns: Callable[[Callable[[Callable[[], Any]], None]], None]) -> None:
+    """`turns` calls the function that it is given once for each turn, with that turn's body."""
+    frame = run.frame
+    loop = Loop(len(run.knowledge.path))
+
+    def turn(body: Callable[[], Any]) -> None:
+        run.step()
+        loop.turn, loop.continues = len(run.knowledge.path), []
+        _gather(run, loop.continues, body, loop.breaks)
+
+    frame.loops.append(loop)
+    run.unrolled += 1
+    try:
+        _gather(run, loop.breaks, lambda: turns(turn), [])
+    finally:
+        frame.loops.pop()
+        run.unrolled -= 1
+
+
+def iterate(
+    run: Evaluator,
+    source: ast.expr,
+    target: ast.expr,
+    body: Callable[[], Any],
+    statements: list[ast.stmt],
+    otherwise: list[ast.stmt] | None = None,
+) -> None:
+    """A `for` statement, or with no statements, one level of a comprehension."""
+    iterable = run.evaluate(source)
+    found = containers.entries(run, iterable)
+    longest = SHORT_RANGE if type(iterable) is Range else MAX_TURNS
+    if found is None or (statements and len(found) > longest):
+        _summarize(
+            run, source, statements, lambda: (run.assign(target, _element(run, iterable, source)), body())
+        )
+        for name in assigned([ast.Assign([target], source), *(otherwise or ())]):
+            run.frame.variables[name] = run.unknown(name)
+        return
+
+    def once(value: Any) -> None:
+        run.assign(target, value)
+        body()
+
+    def turns(turn: Callable[[Callable[[], Any]], None]) -> None:
+        for guard, value in found:
+            turn(partial(run.branch, guard, partial(once, value), lambda: None))
+        run.execute(otherwise or [])
+
+    _unroll(run, turns)
+
+
+def for_statement(run: Evaluator, node: ast.For) -> None:
+    iterate(run, node.iter, node.target, lambda: run.execute(node.body), node.body, node.orelse)
+
+
+def _counter(run: Evaluator, name: str, node: ast.AST) -> Sym:
+    counter = symbol(run.fresh_name(name))
+    run.counters[counter.text] = run.at(node)
+    return counter
+
+
+def _element(run: Evaluator, iterable: Any, node: ast.expr) -> Any:
+    """Any one item."""
+    if type(iterable) is Counted:
+        index = compute("+", _counter(run, "index", node), iterable.start)
+        return index if iterable.items is None else (index, _element(run, iterable.items, node))
+    if type(iterable) is Range:
+        start, stop, step = iterable
+        turns = compute("cdiv", compute("-", stop, start), step)
+        few = type(turns) is int and turns <= SHORT_RANGE
+        counter = symbol(run.fresh_name("index")) if few else _counter(run, "index", node)
+        if type(step) is int and step == 1:
+            return counter
+        return compute("+", start, compute("*", counter, step))
+    found = containers.entries(run, iterable)
+    return run.pick(found) if found else Open(run.fresh_name("item"))
+
+
+def _summarize(run: Evaluator, node: ast.AST, statements: list[ast.stmt], body: Callable[[], Any]) -> None:
+    """Evaluates a body once, knowing of each variable that it changes only what holds on every turn."""
+    frame, knowledge = run.frame, run.knowledge
+    changes: dict[str, list[ast.AST]] = {}
+    for name, statement in _bindings(statements):
+        changes.setdefault(name, []).append(statement)
+    before = {name: frame.variables.get(name) for name in changes}
+
+    def forget(counting: bool) -> None:
+        for name, value in before.items():
+            frame.variables[name] = _on_any_turn(run, name, value, changes[name], node if counting else None)
+
+    forget(counting=True)
+    mark, variables, jumps = knowledge.mark(), dict(frame.variables), frame.jumps
+    returns = len(frame.returns)
+    frame.loops.append(Loop(mark[0]))
+    run.loops.append(knowledge.clock)
+    try:
+        with suppress(Unreachable):
+            body()
+    finally:
+        frame.loops.pop()
+        run.loops.pop()
+    knowledge.undo(mark)
+    frame.variables, frame.jumps = variables, jumps
+    forget(counting=False)
+    if len(frame.returns) > returns:
+        left = run.unknown_symbol("returned", Kind.BOOL)
+        knowledge.assume(left)
+        frame.returns[returns:] = [Exit(knowledge.path[frame.start :], run.unknown())]
+        knowledge.undo(mark)
+        knowledge.assume(left, False)
+
+
+def _on_any_turn(run: Evaluator, name: str, start: Any, changes: list[ast.AST], loop: ast.AST | None) -> Any:
+    run.touch(start)
+    steps = [each for each in changes if type(each) is ast.AugAssign]
+    if len(steps) < len(changes):
+        return run.unknown(name)
+    if type(start) is Tensor:
+        return start
+    amounts = [getattr(step.value, "value", None) for step in steps]
+    if kind_of(start) is Kind.INT and all(type(amount) is int for amount in amounts):
+        if loop is not None and all(isinstance(step.op, ast.Add | ast.Sub) for step in steps):
+            return _counter(run, name, loop)
+        doubling = all(
+            isinstance(step.op, _SCALINGS) and (amount == 1 or is_power_of_two(amount))  # type: ignore[arg-type]
+            for step, amount in zip(steps, amounts, strict=True)
+        )
+        if doubling and is_power_of_two(start):
+            return symbol(run.unknown(name).name, power_of_two=True)
+    return run.unknown(name)
+
+
+def while_statement(run: Evaluator, node: ast.While) -> None:
+    if _rounds_up(run, node):
+        return
+
+    def body() -> None:
+        if run.knowledge.assume(expressions.test(run, node.test)):
+            run.execute(node.body)
+
+    def turns(turn: Callable[[Callable[[], Any]], None]) -> None:
+        for _ in range(MAX_TURNS):
+            launches = run.launch_count
+            holds = run.knowledge.decide(expressions.test(run, node.test))
+            if holds is False:
+                return run.execute(node.orelse)
+            if holds is None or type(node.test) is ast.Constant:
+                break
+            turn(lambda: run.execute(node.body))
+            if run.launch_count > launches:
+                break
+        _summarize(run, node.test, node.body + node.orelse, body)
+
+    _unroll(run, turns)
+
+
+def _rounds_up(run: Evaluator, node: ast.While) -> bool:
+    """Evaluates `while size < n: size *= 2` for a size that starts as a power of two."""
+    match node:
+        case ast.While(
+            ast.Compare(ast.Name(name), [ast.Lt()], [limit]),
+            [ast.AugAssign(ast.Name(target), op, ast.Constant(amount))],
+            [],
+        ) if name == target and (type(op), amount) in ((ast.Mult, 2), (ast.LShift, 1)):
+            start, size = run.read(name), run.evaluate(limit)
+            if type(start) is int and is_power_of_two(start) and may_compute(size):
+                rounded = compute("next_power_of_two", number(size))
+                run.frame.variables[name] = rounded if start == 1 else compute("max", rounded, start)
+                return True
+    return False

@@ -1,0 +1,191 @@
+"""Why the launcher would refuse a launch that we have seen."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from enum import Enum
+from typing import Any
+
+from tile_analyzer.host.launch import Launch
+from tile_analyzer.host.sightings import Array, Sighting, Untyped
+from tile_analyzer.rules.launch.accesses import unused_parameters
+from tile_analyzer.rules.launch.launch_arguments import Refusal
+from tile_analyzer.scopes import Kernel
+from tile_compiler.compilation import Compilation
+from tile_compiler.contracts import breaches
+from tile_compiler.dtypes import DType
+from tile_compiler.signatures import Annotation, Signature
+from tile_compiler.symbols import Kind, Sym, kind_of
+from tile_compiler.values import Foreign, Function, Instance
+
+MAX_GRID = (2**31 - 1, 65535, 65535)
+_MARKERS = {"array": "an array", "list": "a list of arrays", "scalar": "an integer"}
+
+
+def refusals(
+    sighting: Sighting,
+    launch: Launch | None,
+    contracts: list[Signature],
+    compile_: Callable[[Kernel, Signature], Compilation],
+) -> list[Refusal]:
+    found = []
+    if sighting.inevitable or sighting.certain:
+        found += [*_grid_form(sighting.grid), *_call_form(sighting)]
+    if not sighting.certain or sighting.tuning:  # A search skips the candidates that fail.
+        launch = launch if sighting.certain else None
+    else:
+        found += _grid_size(
+            launch.premises.grid if launch and type(sighting.grid) is tuple else (), sighting.grid
+        )
+    if launch is None:
+        return found
+    kernel = launch.kernel
+    arguments = dict(zip(kernel.parameters, sighting.arguments, strict=True))
+    annotations = {name: kernel.annotations.get(name, Annotation()) for name in arguments}
+    absent = [
+        name for name, value in arguments.items() if value is None and annotations[name].constant is False
+    ]
+    unused = (
+        unused_parameters(compile_(kernel, launch.signature), kernel.parameters)
+        if absent or contracts
+        else ()
+    )
+    for name, value in arguments.items():
+        if name in absent:
+            found.append(_none(name, name in unused))
+        else:
+            found += _argument(name, value, annotations[name])
+    broken = breaches(
+        contracts, launch.signature, [name for name in unused if not annotations[name].constant]
+    )
+    return found + [
+        Refusal(f"this launch breaks the `# tile-contract:` of `{kernel.name}`: {'; '.join(broken)}")
+    ] * bool(broken)
+
+
+def _describe(value: Any) -> str | None:
+    """None if it is not known what sort of thing it is."""
+    if type(value) is Sym:
+        return {Kind.BOOL: "a bool", Kind.INT: "an int", Kind.FLOAT: "a float"}.get(value.kind)
+    if isinstance(value, bool | int | float | str) and not isinstance(value, Enum):
+        return f"the {type(value).__name__} {value!r:.40}"
+    if isinstance(value, DType | Enum):
+        return f"the {'dtype' if type(value) is DType else 'enum member'} {value}"
+    if type(value) is Foreign:
+        return f"a {value.type_name}"
+    if type(value) is Instance:
+        return f"a {value.cls.name}"
+    return {type(None): "None", list: "a list", tuple: "a tuple", Array: "an array"}.get(type(value))
+
+
+def _grid_form(grid: Any) -> Iterator[Refusal]:
+    if type(grid) is not tuple:
+        if what := _describe(grid):
+            advice = (
+                "convert it with `tuple(...)`" if type(grid) is list else "one axis is written `(blocks,)`"
+            )
+            yield Refusal(f"the grid should be a tuple of integers, but is {what}", advice)
+        return
+    if len(grid) > 3:
+        yield Refusal(f"the grid should have at most 3 axes, but has {len(grid)}")
+    for axis, extent in enumerate(grid):
+        divided = type(extent) is Untyped and extent.number.kind is Kind.FLOAT and extent.array is not None
+        what = "a float" if divided else _describe(extent)
+        if what and kind_of(extent) > Kind.INT and type(extent) is not Array:
+            advice = "`/` gives a float; round up with `ct.cdiv`" if "float" in what else None
+            yield Refusal(f"grid axis {axis} should be an int, but is {what}", advice)
+
+
+def _grid_size(simplified: tuple[Any, ...], grid: Any) -> Iterator[Refusal]:
+    for axis, extent in enumerate(grid[:3] if type(grid) is tuple else ()):
+        extent = simplified[axis] if simplified and simplified[axis] is not None else extent
+        if type(extent) is int and not 0 <= extent <= MAX_GRID[axis]:
+            advice = "only axis 0 can have more blocks" if axis and extent > 0 else None
+            yield Refusal(
+                f"grid axis {axis} should have 0 to {MAX_GRID[axis]} blocks, but has {extent}", advice
+            )
+
+
+def _call_form(sighting: Sighting) -> Iterator[Refusal]:
+    kernel, arguments = sighting.kernel, sighting.arguments
+    if isinstance(kernel, Function) and not getattr(kernel.node, "decorator_list", None):
+        yield Refusal(
+            f"`{kernel.name}` is a plain function, and not a kernel", "decorate it with `@ct.kernel`"
+        )
+    if type(arguments) is not tuple:
+        if what := _describe(arguments):
+            advice = (
+                "convert it with `tuple(...)`"
+                if type(arguments) is list
+                else "one argument is written `(x,)`"
+            )
+            yield Refusal(f"the kernel's arguments should be a tuple, but are {what}", advice)
+    elif isinstance(kernel, Kernel) and len(arguments) != len(kernel.parameters):
+        names, missing = kernel.parameters, kernel.parameters[len(arguments) :]
+        takes = f"`{kernel.name}` takes {len(names)} argument{'s' * (len(names) != 1)} ({', '.join(names)})"
+        defaulted = missing and all(name in kernel.defaults for name in missing)
+        advice = "a launch does not use the defaults of a kernel's parameters" if defaulted else None
+        yield Refusal(f"{takes}, but this launch passes {len(arguments)}", advice)
+
+
+def _none(name: str, unused: bool) -> Refusal:
+    if unused:
+        message = f"`{name}` is None, which NVIDIA's launcher refuses even though this launch does not use it"
+        return Refusal(message, "pass a dummy array", fatal=False)
+    return Refusal(f"`{name}` should be an array or a number, but is None")
+
+
+def _argument(name: str, value: Any, annotation: Annotation) -> Iterator[Refusal]:
+    kind, what = type(value), _describe(value)
+    if annotation.constant is None or what is None:
+        return
+    if kind is tuple and annotation.items is not None and len(annotation.items) != len(value):
+        yield Refusal(f"`{name}` should be a tuple of {len(annotation.items)} items, but has {len(value)}")
+    elif kind is tuple:
+        for index, item in enumerate(value):
+            inner = annotation.items[index] if annotation.items else annotation.each or annotation
+            yield from _argument(f"{name}[{index}]", item, inner)
+    elif kind is Instance:
+        for field, item in value.fields.items():
+            yield from _argument(f"{name}.{field}", item, annotation) if item is not None else ()
+    elif annotation.items is not None or annotation.each is not None:
+        yield Refusal(f"`{name}` is annotated as a tuple, but is {what}")
+    elif annotation.constant:
+        if kind in (Array, list, Foreign):
+            yield Refusal(f"`{name}` is a `ct.Constant`, but is passed {what}")
+    elif kind is Array or kind is list or kind_of(value) < Kind.ANY:
+        yield from _run_time_argument(name, value, annotation, what)
+    else:
+        advice = None if kind is Foreign else "annotate the parameter `ct.Constant`"
+        yield Refusal(f"`{name}` should be an array or a number, but is {what}", advice)
+
+
+def _run_time_argument(name: str, value: Any, annotation: Annotation, what: str) -> Iterator[Refusal]:
+    kind = type(value)
+    marker = "array" if kind is Array else "list" if kind is list else "scalar"
+    if annotation.marker not in (None, marker):
+        yield Refusal(f"`{name}` is annotated as {_MARKERS[annotation.marker or marker]}, but is {what}")
+    elif kind is Array and value.device == "cpu":
+        yield Refusal(
+            f"`{name}` should be on a CUDA device, but is on the CPU",
+            'make it with `device="cuda"`, or move it there',
+        )
+    elif (
+        kind is int
+        and isinstance(dtype := annotation.index_dtype, DType)
+        and not dtype.bounds[0] <= value <= dtype.bounds[1]
+    ):
+        advice = "annotate the parameter `ct.ScalarInt64`" if dtype.bitwidth < 64 else None
+        yield Refusal(f"`{name}` should fit {dtype}, but is {value}", advice)
+    elif kind is list and not value:
+        yield Refusal(f"`{name}` should be a list with at least one array, but is empty")
+    elif kind is list:
+        for index, item in enumerate(value):
+            if type(item) is Array:
+                yield from _run_time_argument(f"{name}[{index}]", item, Annotation(), "an array")
+            elif inner := _describe(item):
+                yield Refusal(
+                    f"`{name}[{index}]` should be an array, as in every list, but is {inner}",
+                    "pass numbers as a tuple",
+                )
+                return

@@ -1,0 +1,217 @@
+"""Evaluates one top-level statement as if it were called from out of sight, or run as a script."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from tile_analyzer.host import expressions, objects, tensors
+from tile_analyzer.host.evaluator import Evaluator
+from tile_analyzer.host.sightings import Sighting
+from tile_analyzer.host.signatures import symbols_of
+from tile_analyzer.host.state import Exhausted, Frame, Unreachable
+from tile_analyzer.host.values import Closure, Object, Open, Table
+from tile_analyzer.scopes import Module, Statement
+from tile_analyzer.syntax.chunks import blocks
+from tile_compiler.dtypes import DType
+from tile_compiler.locations import Location
+from tile_compiler.symbols import Kind, atoms, symbol
+from tile_compiler.values import Class
+
+if TYPE_CHECKING:
+    from tile_analyzer.workspace import Workspace
+
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_KINDS = {"int": Kind.INT, "float": Kind.FLOAT, "bool": Kind.BOOL}
+
+
+def definitions(node: ast.stmt) -> Iterator[ast.FunctionDef | ast.ClassDef]:
+    """The host functions and the classes that a top-level statement defines."""
+    if isinstance(node, ast.ClassDef) or (
+        isinstance(node, ast.FunctionDef) and "kernel" not in _decorators(node)
+    ):
+        yield node
+    elif not isinstance(node, _DEFINITIONS):
+        for block in blocks(node):
+            for inner in block:
+                yield from definitions(inner)
+
+
+def _decorators(node: ast.FunctionDef) -> set[str]:
+    callees = (each.func if isinstance(each, ast.Call) else each for each in node.decorator_list)
+    return {getattr(each, "attr", None) or getattr(each, "id", "") for each in callees}
+
+
+def is_script(node: ast.stmt) -> bool:
+    """Whether a top-level statement is code that may launch as its module runs."""
+    if isinstance(node, (*_DEFINITIONS, ast.Import, ast.ImportFrom)):
+        return False
+    nested = [inner for block in blocks(node) for inner in block]
+    if nested:
+        return any(map(is_script, nested))
+    calls = (each.func for each in ast.walk(node) if isinstance(each, ast.Call))
+    return any(getattr(each, "attr", "") not in ("kernel", "replace_hints") for each in calls)
+
+
+def sight(workspace: Workspace, root: Statement | Module) -> list[Sighting]:
+    """The launches that follow from a statement's definitions, or from a module's own code."""
+    session = _Session(cache(workspace.anywhere))
+    if isinstance(root, Module):
+        session.script(root, workspace.memo(_module_code, root))
+    else:
+        for node in definitions(root.node):
+            (session.methods if isinstance(node, ast.ClassDef) else session.function)(root, node)  # type: ignore[arg-type]
+    return session.sightings
+
+
+def _module_code(workspace: Workspace, module: Module) -> list[Statement]:
+    skipped = (*_DEFINITIONS, ast.Import, ast.ImportFrom)
+    return [each for each in module.statements() if not isinstance(each.node, skipped)]
+
+
+class _Session:
+    def __init__(self, mentioned: Callable[[str], bool]) -> None:
+        self.mentioned = mentioned
+        self.sightings: list[Sighting] = []
+        self.entered: set[ast.AST] = set()
+
+    def run(self, statement: Statement, body: Callable[[Evaluator], Any]) -> list[Sighting]:
+        run = Evaluator(
+            Frame(Location(statement.source, statement.node, "<module>"), statement.module), self.mentioned
+        )
+        with suppress(Unreachable, Exhausted, RecursionError):
+            body(run)
+        self.sightings += run.sightings
+        self.entered |= run.entered
+        return run.sightings
+
+    def script(self, module: Module, statements: list[Statement]) -> None:
+        def body(run: Evaluator) -> None:
+            frame = run.script = run.frame
+            run.script_scope = module
+            frame.variables["__name__"] = "__main__"
+            for statement in statements:
+                frame.location = Location(statement.source, statement.node, "<module>")
+                frame.scope = module.before(statement)
+                run.execute([statement.node])
+
+        if statements:
+            self.run(statements[0], body)
+
+    def function(
+        self, statement: Statement, node: ast.FunctionDef, receiver: Callable[[Evaluator], Any] | None = None
+    ) -> None:
+        """Once with every argument open, and again with the defaults if a launch depends on one."""
+        defaults: dict[str, Any] = {}
+
+        def body(run: Evaluator) -> None:
+            function = expressions.closure(run, node)
+            variables = _open_arguments(run, node, receiver and receiver(run))
+            defaults.update(function.defaults)
+            if run.assuming_defaults:
+                variables.update(defaults)
+            run.enter(function, variables, None)
+
+        def with_defaults(run: Evaluator) -> None:
+            run.assuming_defaults = True
+            body(run)
+
+        found = self.run(statement, body)
+        sizes = {name for name, value in defaults.items() if type(value) in (int, DType, tuple)}
+        constants = (value for each in found for value in each.constants()) if sizes else ()
+        if any(
+            atom.text.partition("[")[0] in sizes
+            for each in symbols_of(list(constants))
+            for atom in atoms(each)
+        ):
+            self.run(statement, with_defaults)
+
+    def methods(self, statement: Statement, node: ast.ClassDef) -> None:
+        cls = statement.module.lookup(node.name)
+        methods = {
+            each.name: each
+            for inner in node.body
+            for each in definitions(inner)
+            if isinstance(each, ast.FunctionDef)
+        }
+        if (
+            objects.inherits(cls, objects.AUTOGRAD)
+            and "forward" in methods
+            and "setup_context" not in methods
+        ):
+            self.run(statement, lambda run: _autograd(run, methods["forward"], methods.get("backward")))
+
+        def instance(run: Evaluator) -> Any:
+            return _instance(run, cls, methods) if isinstance(cls, Class) else None
+
+        # Public methods first, so that the others are seen with the arguments that those pass.
+        for name in sorted(methods, key=lambda name: name[0] == "_" and name != "__call__"):
+            method = methods[name]
+            if method not in self.entered:
+                bound = _decorators(method).isdisjoint(["staticmethod", "classmethod"]) and name != "__init__"
+                self.function(statement, method, instance if bound else None)
+
+
+def _open_arguments(
+    run: Evaluator, node: ast.FunctionDef, first: Any = None, *, unique: bool = False
+) -> dict[str, Any]:
+    parameters = node.args
+    variables: dict[str, Any] = {}
+    for each in (*parameters.posonlyargs, *parameters.args, *parameters.kwonlyargs):
+        name = run.fresh_name(each.arg) if unique else each.arg
+        variables[each.arg] = (
+            first if first is not None and not variables else _annotated(run, name, each.annotation)
+        )
+    if parameters.vararg:
+        variables[parameters.vararg.arg] = Open(run.fresh_name(parameters.vararg.arg))
+    if parameters.kwarg:
+        variables[parameters.kwarg.arg] = Table({}, run.birth(), exact=False)
+    return variables
+
+
+def _annotated(run: Evaluator, name: str, annotation: ast.expr | None) -> Open:
+    """Any of these may still be None."""
+    if isinstance(annotation, ast.BinOp) and getattr(annotation.right, "value", ...) is None:
+        annotation = annotation.left
+    elif isinstance(annotation, ast.Subscript) and ast.unparse(annotation.value).endswith("Optional"):
+        annotation = annotation.slice
+    kind = _KINDS.get(getattr(annotation, "id", ""))
+    value = Open(name, None if kind is None else symbol(name, kind))
+    value.scalar = kind is not None
+    return value
+
+
+def _autograd(run: Evaluator, forward: ast.FunctionDef, backward: ast.FunctionDef | None) -> None:
+    context = objects.new_context(run)
+    result = run.enter(expressions.closure(run, forward), _open_arguments(run, forward, context), None)
+    if backward is not None:
+        variables = _open_arguments(run, backward, context, unique=True)
+        variables |= tensors.gradients(list(variables)[1:], result)
+        run.touch(result)
+        run.enter(expressions.closure(run, backward), variables, None)
+
+
+def _instance(run: Evaluator, cls: Class, methods: dict[str, ast.FunctionDef]) -> Object:
+    """An object as `__init__` leaves it, less the attributes that other methods set."""
+    instance = Object(cls, {}, run.birth(), exact=False)
+    initializer = methods.get("__init__")
+    if initializer is not None:
+        function: Closure = expressions.closure(run, initializer)
+        run.enter(function, _open_arguments(run, initializer, instance, unique=True), None)
+        for method in methods.values():
+            for name in () if method is initializer else _attributes_set(method):
+                instance.fields.pop(name, None)
+    return instance
+
+
+def _attributes_set(node: ast.stmt) -> Iterator[str]:
+    for target in (*getattr(node, "targets", ()), getattr(node, "target", None)):
+        for part in getattr(target, "elts", [target]):
+            if isinstance(part, ast.Attribute):
+                yield part.attr
+    for block in blocks(node):
+        for inner in block:
+            yield from _attributes_set(inner)

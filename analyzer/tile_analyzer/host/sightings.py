@@ -1,0 +1,344 @@
+"""What the evaluator sees at a launch, frozen into plain data that is still in the host's own symbols."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping
+from enum import Enum
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tile_analyzer.host import containers, factories, tensors
+from tile_analyzer.host.arithmetic import truth
+from tile_analyzer.host.combinations import Combination, Infeasible, explore, most_varied, symbols_in
+from tile_analyzer.host.knowledge import Condition, subject_of
+from tile_analyzer.host.values import (
+    CONTIGUOUS,
+    MURKY,
+    NUMBERS,
+    Choice,
+    Closure,
+    Extent,
+    Items,
+    Object,
+    Open,
+    Storage,
+    Table,
+    Tensor,
+    Term,
+    alternatives,
+    same,
+)
+from tile_analyzer.scopes.objects import Kernel
+from tile_compiler.dtypes import DType
+from tile_compiler.locations import Location
+from tile_compiler.signatures import Annotation
+from tile_compiler.symbols import Kind, Sym, atoms, is_power_of_two, kind_of, symbol
+from tile_compiler.values import UNKNOWN, Foreign, Function, Instance
+
+if TYPE_CHECKING:
+    from tile_analyzer.host.evaluator import Evaluator
+
+MAX_PER_SITE = 4
+_AS_IS = (*NUMBERS, str, type(None), DType, Enum)
+
+
+class Array(NamedTuple):
+    dtype: DType | Sym | None
+    shape: tuple[Any, ...] | Extent | None
+    strides: Any  # `CONTIGUOUS`, a tuple, or None.
+    device: str | None
+    storage: int | None  # Numbers the memory within this launch.
+    part: int  # 0 for all of that memory; otherwise it numbers the view.
+    allocation: Location | None  # Set if it is still uninitialised.
+
+
+class Untyped(NamedTuple):
+    """A value from out of sight, in both of its readings."""
+
+    number: Sym
+    array: Array | None  # None: it is known to be a number.
+
+
+class Sighting(NamedTuple):
+    location: Location
+    kernel: Any  # A `Kernel`, a `Function` that is none, or `UNKNOWN`.
+    grid: Any
+    arguments: Any
+    facts: tuple[Sym, ...]
+    equal: Mapping[str, Any]
+    names: Mapping[str, str]
+    counters: Mapping[str, Location]
+    certain: bool
+    inevitable: bool  # Which kernel gets how many arguments needed no decision, and no failure is expected.
+    tuning: bool
+
+    def fits(self) -> bool:
+        """Whether it gives a known kernel one argument for each parameter."""
+        known = isinstance(self.kernel, Kernel) and type(self.arguments) is tuple
+        return known and len(self.arguments) == len(self.kernel.parameters)
+
+    def constants(self) -> list[Any]:
+        pairs = zip(self.kernel.parameters, self.arguments, strict=True) if self.fits() else ()
+        return [value for name, value in pairs if self.kernel.annotations.get(name, Annotation()).constant]
+
+
+def launch(
+    run: Evaluator, node: ast.AST, stream: Any, grid: Any, kernel: Any, arguments: Any, /, **options: Any
+) -> None:
+    run.launch_count += 1
+
+    def survey(combination: Combination) -> list[Any]:
+        return _Freezer(run, combination).decide(kernel, arguments)
+
+    plans = explore(run.knowledge, survey)
+    run.step(len(plans) * 4)
+    for plan, _ in most_varied(plans, lambda found: enumerate(found[1]), MAX_PER_SITE):
+        mark = run.knowledge.mark()
+        freezer = _Freezer(run, Combination(run.knowledge, plan))
+        freezer.decide(kernel, arguments)
+        run.sightings.append(freezer.sighting(run.at(node), grid))
+        run.knowledge.undo(mark)
+    for leaf in alternatives(arguments):
+        for each in [value for _, value in leaf.entries] if type(leaf) is Items else [leaf]:
+            run.touch(each)
+
+
+def search(
+    run: Evaluator,
+    node: ast.AST,
+    search_space: Any,
+    stream: Any,
+    grid_fn: Any,
+    kernel: Any,
+    args_fn: Any,
+    hints_fn: Any = None,
+    **options: Any,
+) -> Object:
+    config = run.pick(containers.entries(run, search_space) or [], tuning=True)
+    if (type(kernel) is Closure and not kernel.kernel) or isinstance(kernel, Function):
+        kernel = run.call(kernel, (config,), {}, node)
+    launch(
+        run,
+        node,
+        stream,
+        run.call(grid_fn, (config,), {}, node),
+        kernel,
+        run.call(args_fn, (config,), {}, node),
+    )
+    best = Object(None, {"config": config}, run.birth(), exact=False)
+    return Object(None, {"best": best}, run.birth(), exact=False)
+
+
+class _Freezer:
+    def __init__(self, run: Evaluator, combination: Combination) -> None:
+        self.run = run
+        self.knowledge = run.knowledge
+        self.combination = combination
+        self.kernel: Any = UNKNOWN
+        self.arguments: Any = UNKNOWN
+        self.constant: list[bool] = []
+        self.inevitable = False
+        self.numbers: dict[Any, int] = {}  # Of storages, views, and values that stayed undecided.
+
+    def decide(self, kernel: Any, arguments: Any) -> list[Any]:
+        """Makes the decisions that the kernel's code depends on. The result tells combinations apart."""
+        combination = self.combination
+        kernel = combination.force(kernel)
+        if type(kernel) is Closure:
+            kernel = factories.export(self.run, combination, kernel)
+        self.kernel = kernel if isinstance(kernel, Kernel | Function) else UNKNOWN
+        self.arguments = arguments = self.sequence(combination.force(arguments))
+        self.inevitable = not combination.tests and all(pick.exact for pick in combination.picks)
+        traits: list[Any] = [self.kernel]
+        if isinstance(kernel, Kernel) and type(arguments) is tuple:
+            annotations = [kernel.annotations.get(name, Annotation()) for name in kernel.parameters]
+            self.constant = [each.constant is not False or each.items is not None for each in annotations]
+            values = [
+                self.value(each, split=True)
+                for each, constant in zip(arguments, self.constant, strict=False)
+                if constant
+            ]
+            dtypes = [each.dtype for each in self.tensors(arguments)]
+            subjects = self.split_memberships([*values, *dtypes])
+            traits += [len(arguments), *[self.knowledge.simplify(each) for each in (*values, *subjects)]]
+        combination.check()
+        return [
+            each if type(each) in (*_AS_IS, Sym, Kernel, tuple) and _is_hashable(each) else None
+            for each in traits
+        ]
+
+    def tensors(self, arguments: tuple[Any, ...]) -> list[Tensor]:
+        forced = [self.combination.force(each, split=False) for each in arguments]
+        found = [each.tensor if type(each) is Open else each for each in forced]
+        return [each for each in found if type(each) is Tensor]
+
+    def split_memberships(self, values: list[Any]) -> list[Sym]:
+        """After `assert size in (64, 128)`, each of those is a combination. One such assert is followed."""
+        for condition in self.knowledge.path:
+            if type(condition.test) is Choice and (subject := _member(condition)) is not None:
+                used = (self.knowledge.simplify(getattr(each, "number", each)) for each in values)
+                target = self.knowledge.simplify(subject)
+                if type(target) is Sym and any(target.atom in atoms(each) for each in used):
+                    test = self.combination.force(condition.test)
+                    if self.combination.holds(test) is not condition.holds:
+                        raise Infeasible
+                    return [subject]
+        return []
+
+    def sequence(self, value: Any) -> Any:
+        """Decides which entries are there."""
+        if type(value) is not Items:
+            return value
+        if not value.exact:
+            return UNKNOWN
+        return (
+            value.kind(each for guard, each in value.entries if self.combination.holds(guard))
+            if value.kind is not set
+            else UNKNOWN
+        )
+
+    def sighting(self, location: Location, grid: Any) -> Sighting:
+        run, combination = self.run, self.combination
+        facts = [each.as_test() for each in self.knowledge.path if type(each.test) is Sym]
+        direct = location.caller is None and not run.unrolled and not run.assuming_defaults
+        certain = not run.tolerant and combination.is_certain(direct=direct)
+        if run.assuming_defaults and (combination.tests or combination.way):
+            certain = False
+        return Sighting(
+            location,
+            self.kernel,
+            self.value(grid),
+            self.value(self.arguments),
+            tuple([fact for fact in facts if tensors.ARRAY_TEST not in fact.text]),
+            dict(self.knowledge.equal),
+            dict(run.names),
+            run.counters,
+            certain,
+            self.inevitable and not run.tolerant and (direct or certain),
+            any(pick.tuning for pick in combination.picks),
+        )
+
+    def number(self, key: Any) -> int:
+        return self.numbers.setdefault(key, len(self.numbers) + 1)
+
+    def value(self, value: Any, *, split: bool = False) -> Any:
+        value = self.combination.force(value, split)
+        kind = type(value)
+        if kind is Sym:
+            holds = self.knowledge.decide(value) if value.kind is Kind.BOOL else None
+            return value if holds is None else holds
+        if isinstance(value, _AS_IS):
+            return value
+        if kind is Tensor:
+            return self.array(value)
+        if kind is Open:
+            return self.open(value)
+        if (
+            kind is Items
+            and (items := containers.exactly(self.run, value)) is not None
+            and value.kind is not set
+        ):
+            value = value.kind(items)
+        if type(value) in (tuple, list):
+            return type(value)([self.value(each, split=split) for each in value])
+        if kind is Object and value.cls is not None and value.cls.dataclass and not value.cls.dataclass.flaw:
+            return Instance(
+                value.cls, {name: self.value(each, split=split) for name, each in value.fields.items()}
+            )
+        if kind is Table:
+            return Foreign("dict")
+        return self.blend(value) if kind in (Choice, Term) else UNKNOWN
+
+    def open(self, value: Open) -> Any:
+        known = self.knowledge.simplify(value.sym)
+        if type(known) is not Sym and type(known) not in NUMBERS:
+            return known
+        if tensors.is_array(self.run, value):
+            return self.array(tensors.tensor_of(self.run, value, proved=False))
+        if value.scalar:
+            return Untyped(value.sym, None)
+        return Untyped(value.sym, self.array(tensors.tensor_of(self.run, value, proved=False)))
+
+    def size(self, value: Any) -> Any:
+        value = self.value(value)
+        value = value.number if type(value) is Untyped else value
+        return value if kind_of(value) is Kind.INT else None
+
+    def array(self, tensor: Tensor) -> Array:
+        force = self.combination.force
+        dtype, device = force(tensor.dtype, split=False), force(tensor.device, split=False)
+        shape, strides = tensor.shape, tensor.strides
+        return Array(
+            symbol(f"dtype{MURKY}u{self.number(dtype)}", Kind.ANY) if type(dtype) is Choice else dtype,
+            shape if type(shape) is Extent else tuple([self.size(size) for size in shape]),
+            strides
+            if strides is None or strides is CONTIGUOUS
+            else tuple([self.size(each) for each in strides]),
+            getattr(device, "kind", None),
+            self.number(tensor.storage),
+            0 if tensor.whole else self.number(tensor),
+            self.allocation(tensor.storage.origin()),
+        )
+
+    def allocation(self, storage: Storage) -> Location | None:
+        run, decide = self.run, self.knowledge.decide
+        if storage.birth is None:
+            return None
+        if len(run.loops) > storage.birth.loops:  # Unless this is surely the first turn, a later one may do.
+            start = run.loops[storage.birth.loops]
+            if any(each.clock > start for each in self.combination.way):
+                return None
+        elsewhere = (any(decide(each.test) is (not each.holds) for each in write) for write in storage.writes)
+        return storage.allocation if all(elsewhere) else None
+
+    def blend(self, value: Choice | Term) -> Any:
+        """What all the alternatives of a value have in common."""
+        if type(value) is Choice:
+            options = [self.value(option) for option in value.options]
+            first = options[0]
+            if all(type(each) is Array for each in options):
+                return _blend_arrays(options)
+            if all(same(first, each) for each in options):
+                return first
+            kinds = {kind_of(each) for each in options}
+            kind = kinds.pop() if len(kinds) == 1 else Kind.ANY
+            if kind is Kind.ANY and not all(
+                kind_of(each) < Kind.ANY or type(each) is Untyped for each in options
+            ):
+                return UNKNOWN
+            if kind is not Kind.ANY:
+                power_of_two = kind is Kind.INT and all(map(is_power_of_two, options))
+                return symbol(f"value{MURKY}u{self.number(value)}", kind, power_of_two=power_of_two)
+        return Untyped(
+            symbol(f"value{MURKY}u{self.number(value)}"), Array(None, None, None, None, None, 0, None)
+        )
+
+
+def _is_hashable(value: Any) -> bool:
+    return all(map(_is_hashable, value)) if isinstance(value, tuple) else type(value) is not list
+
+
+def _blend_arrays(arrays: list[Array]) -> Array:
+    def common(values: Any) -> Any:
+        first, *others = values
+        return first if all(same(first, each) for each in others) else None
+
+    shapes = [each.shape for each in arrays]
+    shape = common(shapes)
+    if shape is None and all(type(each) is tuple and len(each) == len(shapes[0]) for each in shapes):  # type: ignore[arg-type]
+        shape = tuple(map(common, zip(*shapes, strict=True)))
+    dtype, device = common(each.dtype for each in arrays), common(each.device for each in arrays)
+    return Array(dtype, shape, None, device, None, 0, None)
+
+
+def _member(condition: Condition) -> Sym | None:
+    """The one symbol that a condition compares with constants for equality, if that is all that it does."""
+    tests = [
+        test.atom.args[0] if test.atom and test.atom.op == "not" else test
+        for test in symbols_in(condition.test)
+    ]
+    subjects = {subject_of(truth(test)) for test in tests}
+    if len(subjects) != 1 or not all(test.atom and test.atom.op == "==" for test in tests):
+        return None
+    [subject] = subjects
+    return subject if subject.atom is not None and subject.atom.op == "name" else None

@@ -1,0 +1,361 @@
+"""Makes a `Launch` of a sighting: ranks are filled in, and symbols get names that suit the kernel."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from tile_analyzer.host.arithmetic import product, truth
+from tile_analyzer.host.knowledge import Knowledge
+from tile_analyzer.host.launch import ArrayFacts, Launch
+from tile_analyzer.host.sightings import Array, Sighting, Untyped
+from tile_analyzer.host.tensors import MAX_RANK
+from tile_analyzer.host.values import CONTIGUOUS, MURKY, UNIQUE, Extent, Open
+from tile_analyzer.rules.premises import Premises
+from tile_compiler.dtypes import DType, symbolic_dtype
+from tile_compiler.locations import Location
+from tile_compiler.signatures import Annotation
+from tile_compiler.symbols import (
+    OPERATORS,
+    Atom,
+    Kind,
+    Sym,
+    apply,
+    atoms,
+    is_power_of_two,
+    kind_of,
+    substitute,
+    symbol,
+)
+from tile_compiler.types import ArrayType, ListType
+from tile_compiler.values import UNKNOWN, Foreign, Instance
+
+MAX_FACTS = 32
+_SERIAL = re.compile(rf"[{MURKY}{UNIQUE}]\w+")
+_PLAIN_NAME = re.compile(r"[\w.]+(\[-?\d+\]|\(\))?")
+_GROWING = frozenset(["/", "float", "int", "abs", "opaque"])
+
+
+def complete(sighting: Sighting, ranks: Mapping[str, int]) -> Launch:
+    """`ranks`: those of the parameters that the kernel's body uses as arrays of one rank."""
+    return _Completion(sighting, ranks).launch()
+
+
+def symbols_of(value: Any) -> Iterator[Sym]:
+    if type(value) is Sym:
+        yield value
+    elif type(value) is Instance:
+        yield from symbols_of(tuple(value.fields.values()))
+    elif isinstance(value, tuple | list):
+        for part in value:
+            yield from symbols_of(part)
+
+
+def _leaves(value: Sym) -> Iterator[Atom]:
+    """The atoms that no operator takes apart."""
+    for monomial in value.terms:
+        for atom in monomial:
+            if atom.op not in OPERATORS:
+                yield atom
+            else:
+                for part in symbols_of(atom.args):
+                    yield from _leaves(part)
+
+
+class _Completion:
+    def __init__(self, sighting: Sighting, ranks: Mapping[str, int]) -> None:
+        self.sighting = sighting
+        self.ranks = ranks
+        self.arguments = dict(zip(sighting.kernel.parameters, sighting.arguments, strict=False))
+        self.knowledge = Knowledge()
+        self.knowledge.equal.update(sighting.equal)
+        self.dtypes: dict[Sym, Any] = {}
+        self.renamed: dict[str, Any] = {}
+
+    def launch(self) -> Launch:
+        sighting, annotations = self.sighting, self.sighting.kernel.annotations
+        arrays = {
+            name: array for name, value in self.arguments.items() if (array := self.array_of(name, value))
+        }
+        self.learn_ranks(arrays)
+        grid = self.grid()
+        types = {name: self.array_type(name, array) for name, array in arrays.items()}
+        sizes = {
+            atom.text
+            for each in symbols_of((grid, [each.shape for each in types.values()]))
+            for atom in atoms(each)
+        }
+        values = {
+            name: types.get(name) or self.argument(name, value, annotations.get(name, Annotation()), sizes)
+            for name, value in self.arguments.items()
+        }
+        values = {name: value for name, value in values.items() if value is not UNKNOWN}
+        used = {atom.text for each in symbols_of((grid, *values.values())) for atom in _leaves(each)}
+        facts = [fact for each in sighting.facts if type(fact := self.knowledge.simplify(each)) is Sym]
+        facts = [fact for fact in facts if any(atom.text in used for atom in _leaves(fact))][:MAX_FACTS]
+        self.name_symbols(values, grid, facts)
+        return Launch(
+            sighting.kernel,
+            sighting.location,
+            {name: self.rename(value) for name, value in values.items()},
+            Premises(
+                "launch",
+                self.rename(grid),
+                frozenset(each for each in self.rename(tuple(facts)) if type(each) is Sym),
+            ),
+            self.array_facts(arrays),
+            sighting.certain,
+            sighting.tuning,
+            any(
+                each.shape is None or not all(type(size) is int for size in each.shape)
+                for each in types.values()
+            ),
+            self.counters(types),
+        )
+
+    def array_of(self, name: str, value: Any) -> Array | None:
+        if type(value) is Untyped and name in self.ranks:
+            return value.array
+        constant = self.sighting.kernel.annotations.get(name, Annotation()).constant
+        return value if type(value) is Array and not constant else None
+
+    def learn_ranks(self, arrays: Mapping[str, Array]) -> None:
+        knowledge, sighting = self.knowledge, self.sighting
+        extents = {Extent.of(name.removesuffix(".ndim")) for name in sighting.equal if name.endswith(".ndim")}
+        claims: dict[Any, set[int]] = {}
+        for name, array in arrays.items():
+            if type(array.shape) is Extent:
+                extents.add(array.shape)
+                if name in self.ranks:
+                    claims.setdefault(knowledge.simplify(array.shape.rank), set()).add(self.ranks[name])
+        for rank, claimed in claims.items():
+            if type(rank) is Sym and len(claimed) == 1:  # More would be a dummy that stands in for others.
+                knowledge.equal[rank.text] = claimed.pop()
+        everything = sighting.grid, sighting.arguments, sighting.facts, tuple(sighting.equal.values())
+        mentioned = {
+            atom.text for each in symbols_of(everything) for atom in atoms(each)
+        } | sighting.equal.keys()
+        for extent in sorted(extents, key=lambda extent: extent.name):
+            sizes = self.sizes(extent)
+            for axis, size in enumerate(sizes or ()):
+                if (alias := f"{extent.name}.shape[{axis - len(sizes)}]") in mentioned:
+                    self.unify(symbol(alias), size)
+            if sizes is not None and f"{extent.name}.numel()" in mentioned:
+                self.unify(extent.count(), product(sizes))
+
+    def unify(self, alias: Sym, value: Any) -> None:
+        if alias.text in self.knowledge.equal:
+            self.knowledge.assume(apply("==", alias, value))
+        elif alias.atom not in atoms(self.knowledge.simplify(value)):
+            self.knowledge.equal[alias.text] = value
+
+    def sizes(self, shape: Any) -> Any:
+        if type(shape) is not Extent:
+            return shape
+        rank = self.knowledge.simplify(shape.rank)
+        return tuple(map(shape.size, range(rank))) if type(rank) is int and 0 <= rank <= MAX_RANK else None
+
+    def dim(self, value: Any) -> Any:
+        value = self.knowledge.simplify(value.number if type(value) is Untyped else value)
+        return value if kind_of(value) is Kind.INT and (type(value) is Sym or value >= 0) else None
+
+    def grid(self) -> Any:
+        grid = self.sighting.grid
+        if type(grid) is not tuple or len(grid) > 3:
+            return None, None, None
+        return tuple([self.dim(extent) for extent in (*grid, 1, 1, 1)[:3]])
+
+    def dtype(self, name: str, dtype: Any) -> Any:
+        dtype = self.knowledge.simplify(dtype)
+        if type(dtype) is DType:
+            return dtype
+        own = symbolic_dtype(name)
+        return self.dtypes.setdefault(dtype, own) if type(dtype) is Sym else own
+
+    def array_type(self, name: str, array: Array) -> ArrayType:
+        sizes = self.sizes(array.shape)
+        shape = None if sizes is None else tuple([self.dim(size) for size in sizes])
+        strides = None
+        if shape is not None and array.strides is CONTIGUOUS:
+            strides = tuple(
+                [None if None in (rest := shape[axis + 1 :]) else product(rest) for axis in range(len(shape))]
+            )
+        elif shape is not None and array.strides is not None:
+            strides = tuple([self.dim(stride) for stride in array.strides])
+        return ArrayType(self.dtype(f"{name}.dtype", array.dtype), shape, strides)
+
+    def argument(self, name: str, value: Any, annotation: Annotation, sizes: set[str]) -> Any:
+        kind = type(value)
+        if kind is Untyped:
+            return self.untyped(value, annotation, sizes)
+        if kind is Array:
+            return UNKNOWN if annotation.constant else self.array_type(name, value)
+        if kind is tuple:
+            inner = annotation.each or Annotation(annotation.constant)
+            items = (
+                annotation.items
+                if annotation.items and len(annotation.items) == len(value)
+                else [inner] * len(value)
+            )
+            return tuple(
+                [self.argument(f"{name}[{at}]", each, items[at], sizes) for at, each in enumerate(value)]
+            )
+        if kind is Instance:
+            inner = Annotation(annotation.constant)
+            return Instance(
+                value.cls,
+                {
+                    key: self.argument(f"{name}.{key}", each, inner, sizes)
+                    for key, each in value.fields.items()
+                },
+            )
+        if kind is list:
+            if not value or type(value[0]) is not Array:
+                return UNKNOWN
+            item = self.array_type(f"{name}[0]", value[0])
+            return ListType(ArrayType(item.dtype, item.shape and (None,) * len(item.shape)))
+        value = self.knowledge.simplify(value)
+        if type(value) is Sym and value.kind is Kind.ANY:
+            is_dtype = annotation.constant and value.text.endswith(".dtype")
+            return self.dtype(name, value) if is_dtype else UNKNOWN
+        # The launcher refuses the rest for a parameter that is no constant, which is reported at the launch.
+        refused = kind is Foreign or (annotation.constant is False and kind_of(value) is Kind.ANY)
+        return UNKNOWN if refused else value
+
+    def untyped(self, value: Untyped, annotation: Annotation, sizes: set[str]) -> Any:
+        """It is passed as a number only where something shows that it is one, and of which sort."""
+        number = self.knowledge.simplify(value.number)
+        kind = kind_of(number)
+        if annotation.hint is bool and annotation.constant and type(number) is Sym:
+            test = truth(Open(number.text, number))
+            facts = self.sighting.facts
+            return test in facts or (apply("not", test) not in facts and test)
+        if value.array is None or (annotation.constant and kind in (Kind.BOOL, Kind.FLOAT)):
+            return number
+        is_size = type(number) is Sym and all(atom.text in sizes for atom in atoms(number))
+        if kind is Kind.INT and (
+            annotation.hint is int or is_size or (type(number) is Sym and is_power_of_two(number))
+        ):
+            return number
+        return number if kind is Kind.FLOAT and annotation.hint is float else UNKNOWN
+
+    def name_symbols(self, values: Mapping[str, Any], grid: Any, facts: list[Sym]) -> None:
+        renamed, variables = self.renamed, self.sighting.names
+        scalars = {name: value for name, value in values.items() if type(value) is Sym and value.atom}
+        names: dict[str, str] = {}
+        for name, value in scalars.items():
+            names.setdefault(value.text, name)
+        places: dict[str, str] = {}
+        for name, value in values.items():
+            for axis, size in enumerate(value.shape or ()) if type(value) is ArrayType else ():
+                if type(size) is Sym and size.atom is not None:
+                    places.setdefault(size.text, f"{name}.shape[{axis}]")
+        aliases = {
+            simple.text: name
+            for text, name in variables.items()
+            if text in self.knowledge.equal
+            and type(simple := self.knowledge.simplify(self.knowledge.equal[text])) is Sym
+        }
+        taken = {
+            *self.arguments,
+            *getattr(self.sighting.kernel.function.scope, "variables", ()),
+            *places.values(),
+        }
+        for each in symbols_of((tuple(values.values()), grid, facts)):
+            for atom in _leaves(each):
+                if atom.text in renamed:
+                    continue
+                name = names.get(atom.text)
+                if name is None:
+                    name = variables.get(atom.text) or aliases.get(atom.text)
+                    if name is None or name == "_" or name in taken:
+                        name = places.get(atom.text) or _unused(name or _SERIAL.sub("", atom.text), taken)
+                taken.add(name)
+                renamed[atom.text] = symbol(name, atom.kind, power_of_two=atom.power_of_two)
+        # A computed constant prints as its parameter, and keeps its definition for the rules.
+        for text, name in sorted(names.items(), key=lambda pair: len(pair[0])):
+            definition = self.rename(scalars[name])
+            if (
+                text not in renamed
+                and type(definition) is Sym
+                and definition.atom
+                and definition.atom.op in OPERATORS
+            ):
+                renamed[text] = Sym({(definition.atom._replace(text=name),): 1}, definition.kind)
+
+    def rename(self, value: Any) -> Any:
+        kind = type(value)
+        if kind is Sym:
+            return substitute(value, self.renamed)
+        if kind is ArrayType:
+            return value._replace(shape=self.rename(value.shape), strides=self.rename(value.strides))
+        if kind is Instance:
+            return Instance(value.cls, {name: self.rename(each) for name, each in value.fields.items()})
+        return tuple([self.rename(each) for each in value]) if kind is tuple else value
+
+    def array_facts(self, arrays: Mapping[str, Array]) -> tuple[ArrayFacts, ...]:
+        arrays = {
+            name: value.array
+            for name, value in self.arguments.items()
+            if type(value) is Untyped and value.array
+        } | dict(arrays)
+        covered = {array.storage for array in arrays.values() if not array.part}
+        numbers: dict[Any, int] = {}
+        facts = []
+        for name in self.arguments:
+            if (array := arrays.get(name)) is not None:
+                key = (
+                    name
+                    if array.storage is None
+                    else array.storage
+                    if array.storage in covered
+                    else array.part
+                )
+                facts.append(
+                    ArrayFacts(name, array.device, numbers.setdefault(key, len(numbers)), array.allocation)
+                )
+        return tuple(facts)
+
+    def counters(self, types: Mapping[str, ArrayType]) -> tuple[tuple[str, Location], ...]:
+        counters, annotations = self.sighting.counters, self.sighting.kernel.annotations
+        if not counters:
+            return ()
+        # A loop that makes arrays of another size each time is a sweep over sizes.
+        swept = {
+            atom.text
+            for each in symbols_of([array.shape for array in types.values()])
+            for atom in atoms(each)
+        }
+        found = {
+            name: counters[text]
+            for name, value in self.arguments.items()
+            if annotations.get(name, Annotation()).constant
+            for text in _followed(self.knowledge.simplify(value.number if type(value) is Untyped else value))
+            if text in counters and text not in swept
+        }
+        return tuple(found.items())
+
+
+def _followed(value: Any) -> Iterator[str]:
+    """The symbols with which a number takes ever new values, as it does not with `n % 2` or `1 << n`."""
+    for monomial in value.terms if type(value) is Sym else ():
+        for atom in monomial:
+            if atom.op == "name":
+                yield atom.text
+            elif (
+                atom.op in _GROWING
+                or (atom.kind > Kind.INT and atom.op == "**")
+                or (atom.kind is Kind.FLOAT and atom.op in ("+", "-", "*"))
+            ):
+                for argument in atom.args if atom.op != "opaque" or atom.kind is Kind.FLOAT else ():
+                    yield from _followed(argument)
+
+
+def _unused(name: str, taken: set[str]) -> str:
+    name = name if _PLAIN_NAME.fullmatch(name) and name != "_" else "value"
+    candidate, count = name, 1
+    while candidate in taken:
+        count += 1
+        candidate = f"{name}_{count}"
+    return candidate

@@ -1,0 +1,317 @@
+"""The state of one evaluation, and how it forks at a branch and joins after it."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tile_analyzer.host.arithmetic import conjoin, truth
+from tile_analyzer.host.knowledge import Condition, Knowledge
+from tile_analyzer.host.values import (
+    MAX_ALTERNATIVES,
+    MURKY,
+    UNIQUE,
+    Birth,
+    Choice,
+    Items,
+    Object,
+    Open,
+    Pick,
+    Storage,
+    Table,
+    Tensor,
+    Term,
+    alternatives,
+    choose,
+    over,
+    rebuild,
+    same,
+)
+from tile_compiler.locations import Location, Source
+from tile_compiler.symbols import Kind, Sym, symbol
+from tile_compiler.values import MISSING, Scope
+
+if TYPE_CHECKING:
+    from tile_analyzer.host.loops import Loop
+
+MAX_STEPS = 20_000
+
+
+class Unreachable(Exception):
+    """Control does not go on from here: the code raised, returned or jumped."""
+
+
+class Exhausted(Exception):
+    """The evaluation has used up its steps. What it has seen so far stands."""
+
+
+class Exit(NamedTuple):
+    """A `return`, `break` or `continue`, and the conditions since its function or loop began."""
+
+    conditions: list[Condition]
+    value: Any  # The result, or the variables.
+
+    def test(self, start: int = 0) -> Any:
+        return conjoin([each.as_test() for each in self.conditions[start:] if not each.required])
+
+
+class Frame:
+    def __init__(self, location: Location, scope: Scope, parent: Frame | None = None) -> None:
+        self.location = location  # Its node is the function.
+        self.scope = scope
+        self.parent = parent  # The frame that the function was defined in.
+        self.variables: dict[str, Any] = {}
+        self.birth = Birth(0, 0)
+        self.start = 0  # The length of the path at the call.
+        self.loops: list[Loop] = []
+        self.returns: list[Exit] = []
+        self.jumps = 0
+        self.yields: Items | None = None
+        self.caches: frozenset[str | None] | None = None
+
+    @property
+    def source(self) -> Source:
+        return self.location.source
+
+    def owner(self, name: str) -> Frame | None:
+        """This frame or the nearest one around it that has the variable."""
+        frame: Frame | None = self
+        while frame is not None and name not in frame.variables:
+            frame = frame.parent
+        return frame
+
+
+class State:
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame
+        self.knowledge = Knowledge()
+        self.steps = 0
+        self.serial = 0
+        self.names: dict[str, str] = {}  # By the text of a symbol, the first variable that held it.
+        self.counters: dict[str, Location] = {}  # By the text of a symbol, the loop that it counts.
+        self.loops: list[int] = []  # For each loop evaluated once for all its turns, the clock at its start.
+        self.unrolled = 0  # The depth of loops evaluated turn by turn.
+        self.tolerant = 0  # The depth of `try` blocks, whose launches may be expected to fail.
+
+    def at(self, node: ast.AST) -> Location:
+        return self.frame.location.at(node)
+
+    def step(self, count: int = 1) -> None:
+        self.steps += count
+        if self.steps > MAX_STEPS:
+            raise Exhausted
+
+    def fresh_name(self, hint: str, mark: str = UNIQUE) -> str:
+        self.serial += 1
+        return f"{hint}{mark}{self.serial}"
+
+    def unknown(self, hint: str = "value") -> Open:
+        return Open(self.fresh_name(hint, MURKY))
+
+    def unknown_symbol(self, hint: str, kind: Kind = Kind.INT) -> Sym:
+        return symbol(self.fresh_name(hint, MURKY), kind)
+
+    def open_test(self, hint: str) -> Sym:
+        """A test that says nothing about the values which we follow."""
+        return symbol(self.fresh_name(hint), Kind.BOOL)
+
+    def birth(self) -> Birth:
+        return Birth(self.knowledge.clock, len(self.loops))
+
+    def new_items(self, values: Any, kind: type = list) -> Items:
+        return Items([(True, value) for value in values], self.birth(), kind)
+
+    def truth(self, value: Any) -> Any:
+        """A test: a bool, a symbol, or a choice or term of those."""
+        kind = type(value)
+        if kind is bool:
+            return value
+        if kind is Choice:
+            return over(value, self.truth)
+        if kind in (Sym, Open, Term, int, float, str, tuple) or value is None:
+            return truth(value)
+        if kind is Items and value.exact:
+            test: Any = False
+            for guard, _ in reversed(value.entries):
+                test = choose(guard, True, test)
+            return test
+        if kind is Table and value.exact and not value.entries:
+            return False
+        if kind is Object and value.cls is None:
+            return True
+        return self.unknown_symbol("test", Kind.BOOL)
+
+    def require(self, test: Any) -> None:
+        """The program raises unless the test holds."""
+        if not self.knowledge.assume(test, required=True):
+            raise Unreachable
+
+    def merge(self, test: Any, yes: Any, no: Any) -> Any:
+        if type(yes) is type(no) is Tensor and _differ_in_layout_only(yes, no):
+            return Tensor(yes.dtype, yes.shape, yes.device, Storage(source=yes.storage))
+        value = choose(test, yes, no)
+        return self.unknown() if type(value) is Choice and value.size > MAX_ALTERNATIVES else value
+
+    def merge_variables(self, test: Any, yes: dict[str, Any], no: dict[str, Any]) -> dict[str, Any]:
+        """A name that one side lacks has the value of the other: without it, reading the name raises."""
+        for name, value in yes.items():
+            other = no.setdefault(name, value)
+            if other is not value:
+                no[name] = self.merge(test, value, other)
+        return no
+
+    def branch(self, test: Any, yes: Callable[[], Any], no: Callable[[], Any]) -> Any:
+        """Evaluates each arm once, under its condition, and joins their values and variables."""
+        knowledge, frame = self.knowledge, self.frame
+        decided = knowledge.decide(test)
+        if decided is not None:
+            return yes() if decided else no()
+        before, mark = frame.variables, knowledge.mark()
+        arms = []
+        required = True
+        for holds, arm in ((True, yes), (False, no)):
+            frame.variables = dict(before) if holds else before
+            jumps = frame.jumps
+            try:
+                if knowledge.assume(test, holds):
+                    start = len(knowledge.path)
+                    arms.append((holds, arm(), frame.variables, knowledge.path[start:]))
+            except Unreachable:
+                required = required and frame.jumps == jumps
+            knowledge.undo(mark)
+        if not arms:
+            raise Unreachable
+        holds, value, frame.variables, learnt = arms[0]
+        if len(arms) == 1:
+            knowledge.assume(test, holds, required=required)
+            self.resume(learnt)
+            return value
+        _, other, variables, learnt_otherwise = arms[1]
+        frame.variables = self.merge_variables(test, frame.variables, variables)
+        if learnt or learnt_otherwise:
+            self._join_conditions(test, learnt, learnt_otherwise)
+        return self.merge(test, value, other)
+
+    def aside(self, body: Callable[[], Any]) -> None:
+        """Evaluates code that may stop at any point, and learns nothing from it."""
+        mark = self.knowledge.mark()
+        with suppress(Unreachable):
+            body()
+        self.knowledge.undo(mark)
+
+    def join(self, exits: list[Exit], merge: Callable[[Any, Any, Any], Any]) -> Any:
+        """The value at the place that all these exits lead to. What all of them learnt still holds."""
+        excluded: set[tuple[Any, bool]] = set()  # What follows from not having taken an earlier exit.
+        tests = []
+        for each in exits[:-1]:
+            own = [one for one in each.conditions if not one.required and one[:2] not in excluded]
+            tests.append(conjoin([one.as_test() for one in own]))
+            if len(own) == 1:
+                excluded.add((own[0].test, not own[0].holds))
+        result = exits[-1].value
+        for test, each in zip(reversed(tests), reversed(exits[:-1]), strict=True):
+            result = merge(test, each.value, result)
+        common = set.intersection(*[{one[:2] for one in each.conditions} for each in exits])
+        for one in exits[-1].conditions:
+            if one[:2] in common:
+                self.knowledge.assume(one.test, one.holds, required=True)
+        return result
+
+    def resume(self, conditions: list[Condition]) -> None:
+        for condition in conditions:
+            self.knowledge.assume(condition.test, condition.holds, required=condition.required)
+
+    def _join_conditions(self, test: Any, yes: list[Condition], no: list[Condition]) -> None:
+        common = {each[:3] for each in yes} & {each[:3] for each in no}
+        self.resume([each for each in yes if each[:3] in common])
+        for required in (True, False):
+            sides = [
+                conjoin(
+                    [each.as_test() for each in side if each.required is required and each[:3] not in common]
+                )
+                for side in (yes, no)
+            ]
+            self.knowledge.assume(choose(test, *sides), required=required)
+
+    def each(self, value: Any, function: Callable[[Any], Any]) -> Any:
+        """Applies a function that may have effects to each alternative, under its condition."""
+        value = self.knowledge.settle(value)
+        if type(value) is not Choice:
+            return function(value)
+        self.step()
+        options = value.options
+        if type(value.selector) is not Pick:
+            return self.branch(
+                value.selector,
+                lambda: self.each(options[0], function),
+                lambda: self.each(options[1], function),
+            )
+        results = []
+        for index, option in enumerate(options):
+            mark = self.knowledge.mark()
+            taken = value.selector.taking(index)
+            try:
+                feasible = self.knowledge.assume(taken) and self.knowledge.assume(
+                    value.selector.guards[index]
+                )
+                results.append(self.each(option, function) if feasible else MISSING)
+            except Unreachable:
+                results.append(MISSING)
+            self.knowledge.undo(mark)
+        self.require(rebuild(value.selector, [result is not MISSING for result in results]))
+        filler = next(result for result in results if result is not MISSING)
+        return rebuild(value.selector, [filler if result is MISSING else result for result in results])
+
+    def pick(self, entries: list[tuple[Any, Any]], *, exact: bool = True, tuning: bool = False) -> Any:
+        if not entries:
+            return self.unknown()
+        guards, options = zip(*entries, strict=True)
+        return Choice(Pick(guards, exact=exact, tuning=tuning), options)
+
+    def updated(self, birth: Birth, new: Any, old: Any) -> Any:
+        """What a part of a mutable object holds after a store on the present path."""
+        if len(self.loops) > birth.loops:
+            return self.unknown()
+        return self.merge(self.knowledge.since(birth.clock), new, old)
+
+    def touch(self, value: Any) -> None:
+        """The arrays in a value may be written from here on."""
+        kind = type(value)
+        if kind is Tensor:
+            storage = value.storage.origin()
+            if storage.allocation is not None:
+                storage.writes.append(list(self.knowledge.path))
+        elif kind is tuple or kind is Choice:
+            for part in value if kind is tuple else value.options:
+                self.touch(part)
+
+    def escape(self, value: Any) -> None:
+        """Code that we cannot see has the value, and may change it."""
+        for leaf in alternatives(value):
+            kind = type(leaf)
+            if kind is tuple:
+                for item in leaf:
+                    self.escape(item)
+            elif kind is Items and leaf.exact:
+                leaf.exact = leaf.kind is tuple
+                self.touch(tuple(item for _, item in leaf.entries))
+            elif kind is Table or (kind is Object and not leaf.order and not _is_frozen(leaf)):
+                parts = leaf.entries if kind is Table else leaf.fields
+                self.touch(tuple(parts.values()))
+                parts.update((key, self.unknown()) for key in parts)
+                leaf.exact = False
+            else:
+                self.touch(tuple(leaf.fields.values()) if kind is Object else leaf)
+
+
+def _is_frozen(value: Object) -> bool:
+    return value.cls is not None and value.cls.dataclass is not None and value.cls.dataclass.flaw is None
+
+
+def _differ_in_layout_only(left: Tensor, right: Tensor) -> bool:
+    """As after `if not x.is_contiguous(): x = x.contiguous()`."""
+    if left is right or left.storage.origin() is not right.storage.origin():
+        return False
+    return same((left.dtype, left.shape, left.device), (right.dtype, right.shape, right.device))

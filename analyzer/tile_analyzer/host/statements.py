@@ -1,0 +1,246 @@
+"""Statements, other than loops."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from tile_analyzer.host import containers, expressions, loops, objects, operators
+from tile_analyzer.host.state import Exit, Unreachable
+from tile_analyzer.host.values import Closure, Items, Open, Tensor
+from tile_compiler.pyeval.objects import IMPORTER, Native
+from tile_compiler.symbols import Kind, Sym
+from tile_compiler.values import UNKNOWN, Builtin
+
+if TYPE_CHECKING:
+    from tile_analyzer.host.evaluator import Evaluator
+
+
+def assign(run: Evaluator, target: ast.expr, value: Any) -> None:
+    if type(target) is ast.Name:
+        run.frame.variables[target.id] = value
+        if type(value) is Sym and value.atom is not None:
+            run.names[value.text] = target.id
+        elif type(value) is Open:
+            run.names[value.name] = target.id
+    elif isinstance(target, ast.Tuple | ast.List):
+        _unpack(run, target.elts, value)
+    elif type(target) is ast.Attribute:
+        objects.write(run, run.evaluate(target.value), target.attr, value)
+    elif type(target) is ast.Subscript:
+        containers.store(run, run.evaluate(target.value), run.evaluate(target.slice), value)
+
+
+def _unpack(run: Evaluator, targets: list[ast.expr], value: Any) -> None:
+    star = next((index for index, each in enumerate(targets) if type(each) is ast.Starred), None)
+    if star is None:
+        values = containers.unpack(run, value, len(targets))
+    else:
+        after = star + 1 - len(targets)
+        keys = (*range(star), slice(star, after or None), *range(after, 0))
+        values = [containers.item(run, value, key) for key in keys]
+        values[star] = containers.convert(run, values[star], list)
+    for target, each in zip(targets, values, strict=True):
+        assign(run, target.value if type(target) is ast.Starred else target, each)
+
+
+def _assign(run: Evaluator, node: ast.Assign | ast.AnnAssign) -> None:
+    if node.value is not None:
+        value = run.evaluate(node.value)
+        for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+            assign(run, target, value)
+
+
+def _augment(run: Evaluator, node: ast.AugAssign) -> None:
+    old, operand = run.evaluate(node.target), run.evaluate(node.value)
+    run.touch(old)
+    if type(old) is Items and old.kind is list and type(node.op) is ast.Add:
+        containers.extend(run, old, operand)
+    elif type(old) is not Tensor:
+        assign(run, node.target, operators.binary(run, expressions.BINARY[type(node.op)], old, operand))
+
+
+def _if(run: Evaluator, node: ast.If) -> None:
+    test = expressions.test(run, node.test)
+    run.branch(test, lambda: run.execute(node.body), lambda: run.execute(node.orelse))
+
+
+def _return(run: Evaluator, node: ast.Return) -> None:
+    value = run.evaluate(node.value) if node.value else None
+    frame = run.frame
+    if len(run.loops) > frame.birth.loops:
+        run.touch(value)
+        value = run.unknown()
+    frame.returns.append(Exit(run.knowledge.path[frame.start :], value))
+    frame.jumps += 1
+    raise Unreachable
+
+
+def _raise(run: Evaluator, node: ast.Raise) -> None:
+    raise Unreachable
+
+
+def _try(run: Evaluator, node: ast.Try) -> None:
+    catching = [each for each in node.handlers if type(each.body[-1]) is not ast.Raise]
+
+    def body() -> None:
+        run.tolerant += bool(catching)
+        try:
+            run.execute(node.body)
+        finally:
+            run.tolerant -= bool(catching)
+        run.execute(node.orelse)
+
+    def handlers(remaining: list[ast.ExceptHandler]) -> None:
+        handler, *others = remaining
+        if others:
+            test = run.unknown_symbol("caught", Kind.BOOL)
+            run.branch(test, lambda: handlers([handler]), lambda: handlers(others))
+            return
+        for name in (*loops.assigned(node.body), handler.name):
+            if name is not None:
+                run.frame.variables[name] = run.unknown(name)
+        run.execute(handler.body)
+
+    if catching:
+        run.branch(run.unknown_symbol("succeeded", Kind.BOOL), body, lambda: handlers(catching))
+    else:
+        body()
+    run.execute(node.finalbody)
+
+
+def _with(run: Evaluator, node: ast.With) -> None:
+    forgiving = False
+    device = run.default_device
+    for each in node.items:
+        manager = run.evaluate(each.context_expr)
+        callee = getattr(each.context_expr, "func", None)
+        name = getattr(callee, "attr", None) or getattr(callee, "id", "")
+        forgiving |= "raises" in name.lower() or name == "suppress"
+        if type(manager) is not Open or "device" in name or not name:
+            run.default_device = None
+        if each.optional_vars:
+            assign(run, each.optional_vars, run.unknown())
+    run.tolerant += forgiving
+    try:
+        if forgiving:
+            run.aside(lambda: run.execute(node.body))
+        else:
+            run.execute(node.body)
+    finally:
+        run.tolerant -= forgiving
+        run.default_device = device
+
+
+def _match(
+    run: Evaluator, node: ast.Match, cases: list[ast.match_case] | None = None, subject: Any = None
+) -> None:
+    if cases is None:
+        cases, subject = node.cases, run.evaluate(node.subject)
+    if cases:
+        case, *others = cases
+        test = _matches(run, case.pattern, subject)
+        if case.guard is not None:
+            test = run.merge(test, expressions.test(run, case.guard), False)
+        run.branch(test, lambda: run.execute(case.body), lambda: _match(run, node, others, subject))
+
+
+def _matches(run: Evaluator, pattern: ast.pattern, subject: Any) -> Any:
+    if type(pattern) is ast.MatchValue:
+        return run.truth(operators.equal(run, subject, run.evaluate(pattern.value)))
+    if type(pattern) is ast.MatchSingleton:
+        return operators.identical(run, subject, pattern.value)
+    if type(pattern) is ast.MatchOr:
+        return containers.first(
+            run, [(_matches(run, each, subject), True) for each in pattern.patterns], False
+        )
+    if type(pattern) is ast.MatchAs and pattern.pattern is None:
+        run.frame.variables[pattern.name or "_"] = subject
+        return True
+    for part in ast.walk(pattern):
+        if name := getattr(part, "name", None) or getattr(part, "rest", None):
+            run.frame.variables[name] = run.unknown(name)
+    return run.unknown_symbol("matched", Kind.BOOL)
+
+
+def _define(run: Evaluator, node: ast.FunctionDef) -> None:
+    if run.frame is run.script:  # The module's scope knows it, and knows it as the same kernel.
+        run.frame.variables[node.name] = run.member(run.script_scope or run.frame.scope, node.name)
+        return
+    value = expressions.closure(run, node)
+    for decorator in reversed(node.decorator_list):
+        called = run.evaluate(decorator.func if type(decorator) is ast.Call else decorator)
+        if type(called) is Builtin and called.name == "ct.kernel" and type(value) is Closure:
+            value = value._replace(kernel=True)
+        elif not (type(value) is Closure and value.kernel):  # As in a module, a kernel outlives its wrappers.
+            value = run.each(
+                run.evaluate(decorator),
+                lambda callee, value=value: run.call(callee, (value,), {}, node),  # type: ignore[misc]
+            )
+    run.frame.variables[node.name] = value
+
+
+def _import(run: Evaluator, node: ast.Import | ast.ImportFrom) -> None:
+    importer = run.frame.scope.lookup(IMPORTER)
+    for alias in node.names:
+        value = importer.function(node, alias) if isinstance(importer, Native) else UNKNOWN
+        run.frame.variables[alias.asname or alias.name.partition(".")[0]] = objects.adopt(run, value)
+
+
+def _nonlocal(run: Evaluator, node: ast.Nonlocal) -> None:
+    """The function may set these on any path, so its definer no longer knows them."""
+    for name in node.names:
+        run.frame.variables[name] = run.read(name)
+        owner = run.frame.parent and run.frame.parent.owner(name)
+        if owner is not None:
+            owner.variables[name] = run.unknown(name)
+
+
+def _global(run: Evaluator, node: ast.Global) -> None:
+    for name in node.names:
+        run.frame.variables[name] = run.read(name)
+        if run.script is not None and run.script is not run.frame:
+            run.touch(run.frame.variables[name])
+            run.script.variables[name] = run.unknown(name)
+
+
+def _forget(run: Evaluator, node: ast.ClassDef | ast.AsyncFunctionDef | ast.stmt) -> None:
+    for name in loops.assigned([node]):
+        run.frame.variables[name] = run.unknown(name)
+
+
+def _delete(run: Evaluator, node: ast.Delete) -> None:
+    for target in node.targets:
+        if isinstance(target, ast.Subscript | ast.Attribute):
+            run.escape(run.evaluate(target.value))
+
+
+STATEMENTS: dict[type, Callable[[Evaluator, Any], Any]] = {
+    ast.Assign: _assign,
+    ast.AnnAssign: _assign,
+    ast.AugAssign: _augment,
+    ast.Expr: lambda run, node: run.evaluate(node.value),
+    ast.If: _if,
+    ast.Assert: lambda run, node: run.require(expressions.test(run, node.test)),
+    ast.Return: _return,
+    ast.Raise: _raise,
+    ast.For: loops.for_statement,
+    ast.While: loops.while_statement,
+    ast.Break: loops.jump,
+    ast.Continue: loops.jump,
+    ast.Try: _try,
+    ast.With: _with,
+    ast.Match: _match,
+    ast.FunctionDef: _define,
+    ast.Import: _import,
+    ast.ImportFrom: _import,
+    ast.Nonlocal: _nonlocal,
+    ast.Global: _global,
+    ast.Delete: _delete,
+    ast.Pass: lambda run, node: None,
+}
+
+
+def execute(run: Evaluator, node: ast.stmt) -> None:
+    STATEMENTS.get(type(node), _forget)(run, node)

@@ -1,0 +1,283 @@
+"""The values of host code, beyond Python's own constants, tuples, `Sym`s and what module scopes hold.
+
+Branches are not enumerated. Where two arms give different values, the result is a `Choice` that remembers
+its condition, and arithmetic on choices waits in a `Term` until a launch asks for one combination.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tile_compiler.locations import Location
+from tile_compiler.symbols import Kind, Sym, symbol
+
+if TYPE_CHECKING:
+    from tile_analyzer.host.state import Frame
+
+# A symbol's name may end in one of these and a number, which keeps it apart from others of that name.
+MURKY = "#"  # It comes from code that we cannot see into, so it may depend on any other value.
+UNIQUE = "~"
+
+MAX_ALTERNATIVES = 256
+
+
+class Open:
+    """A value from out of sight. It acts as a number, an array or an object, whichever it is used as."""
+
+    __slots__ = ("_sym", "cache", "entries", "fields", "name", "scalar", "tensor")
+
+    def __init__(self, name: str, sym: Sym | None = None) -> None:
+        self.name = name
+        self._sym = sym
+        self.fields: dict[str, Any] = {}
+        self.entries: dict[Any, Any] = {}
+        self.scalar = False  # An annotation says that it is a number, if not None.
+        self.cache = False  # It is a dictionary that holds only `entries`.
+        self.tensor: Tensor | None = None
+
+    @property
+    def sym(self) -> Sym:
+        """Its value, should it be a number."""
+        if self._sym is None:
+            self._sym = symbol(self.name)
+        return self._sym
+
+
+class Pick:
+    """Selects one of several options, each of which is on offer only while its guard holds."""
+
+    __slots__ = ("exact", "guards", "tuning")
+
+    def __init__(self, guards: tuple[Any, ...], *, exact: bool = True, tuning: bool = False) -> None:
+        self.guards = guards
+        self.exact = exact  # Every option can really be taken.
+        self.tuning = tuning
+
+    def taking(self, index: int) -> Choice:
+        """The test of that option being the one."""
+        return Choice(self, tuple([other == index for other in range(len(self.guards))]))
+
+
+class Choice:
+    """The option that a `Pick` selects; or under a condition, the first if it holds and else the second."""
+
+    __slots__ = ("numeric", "options", "selector", "size")
+
+    def __init__(self, selector: Any, options: tuple[Any, ...]) -> None:
+        self.selector = selector
+        self.options = options
+        self.size: int = sum([option.size if type(option) is Choice else 1 for option in options])
+        self.numeric: bool = all(map(may_compute, options))
+
+
+class Term:
+    """Arithmetic that waits for its choices to be made."""
+
+    __slots__ = ("args", "function")
+
+    def __init__(self, function: Callable[..., Any], args: tuple[Any, ...]) -> None:
+        self.function = function
+        self.args = args
+
+
+class Birth(NamedTuple):
+    """When a mutable object was made. A later change holds only under the conditions assumed since."""
+
+    clock: int
+    loops: int
+
+
+class Items:
+    """A list, a set, or what a generator yields. Each entry is there only while its guard holds."""
+
+    __slots__ = ("birth", "entries", "exact", "kind")
+
+    def __init__(self, entries: list[tuple[Any, Any]], birth: Birth, kind: type = list) -> None:
+        self.entries = entries
+        self.birth = birth
+        self.kind = kind
+        self.exact = True  # False: anything may have happened to it.
+
+
+class Table:
+    """A dictionary. A value is `MISSING`, perhaps within a choice, where its key is absent."""
+
+    __slots__ = ("birth", "entries", "exact")
+
+    def __init__(self, entries: dict[Any, Any], birth: Birth, *, exact: bool = True) -> None:
+        self.entries = entries
+        self.birth = birth
+        self.exact = exact  # False: it may have further keys.
+
+
+class Object:
+    """An instance of `cls`, or a namespace if that is None."""
+
+    __slots__ = ("birth", "cls", "exact", "fields", "order")
+
+    def __init__(self, cls: Any, fields: dict[str, Any], birth: Birth, *, exact: bool = True) -> None:
+        self.cls = cls
+        self.fields = fields
+        self.birth = birth
+        self.exact = exact  # False: it may have further attributes.
+        self.order: tuple[str, ...] = ()  # The fields of a named tuple.
+
+
+class Closure(NamedTuple):
+    """A function defined in the code being evaluated."""
+
+    node: ast.FunctionDef | ast.Lambda
+    frame: Frame
+    defaults: dict[str, Any]
+    kernel: bool = False
+
+
+class Method(NamedTuple):
+    """A method that we model, or a Python function bound to its first argument."""
+
+    receiver: Any
+    function: Any  # A name, if we model it.
+
+
+class Super(NamedTuple):
+    instance: Object
+    base: Any
+
+
+class Partial(NamedTuple):
+    function: Any
+    args: tuple[Any, ...]
+    keywords: dict[str, Any]
+
+
+class Range(NamedTuple):
+    """A `range`, with bounds that may be symbolic."""
+
+    start: Any
+    stop: Any
+    step: Any
+
+
+class Counted(NamedTuple):
+    """`enumerate` of items that are not known, or without any, `itertools.count`."""
+
+    items: Any
+    start: Any
+
+
+class Device(NamedTuple):
+    kind: str | None  # "cuda", "cpu", or None where it is not known.
+
+
+class Extent(NamedTuple):
+    """A shape whose rank is not known. Its sizes are the symbols `NAME.shape[AXIS]`."""
+
+    name: str
+    rank: Sym
+
+    def size(self, axis: int) -> Sym:
+        return symbol(f"{self.name}.shape[{axis}]")
+
+    def count(self) -> Sym:  # type: ignore[override]
+        return symbol(f"{self.name}.numel()")
+
+    @staticmethod
+    def of(name: str) -> Extent:
+        return Extent(name, symbol(f"{name}.ndim"))
+
+
+class Storage:
+    """Memory. `source` is the memory that this one is either a copy of or the same as."""
+
+    __slots__ = ("allocation", "birth", "source", "writes")
+
+    def __init__(
+        self, allocation: Location | None = None, birth: Birth | None = None, source: Storage | None = None
+    ) -> None:
+        self.allocation = allocation  # Set only if it was allocated without initial values.
+        self.birth = birth
+        self.source = source
+        self.writes: list[list[Any]] = []  # For each possible write, the conditions on the way to it.
+
+    def origin(self) -> Storage:
+        return self if self.source is None else self.source.origin()
+
+
+CONTIGUOUS: Any = object()
+
+
+class Tensor:
+    """An array of torch, CuPy or NumPy. Its dtype, sizes and device may be symbols and choices."""
+
+    __slots__ = ("device", "dtype", "shape", "storage", "strides", "whole")
+
+    def __init__(
+        self, dtype: Any, shape: Any, device: Any, storage: Storage, strides: Any = None, whole: bool = True
+    ) -> None:
+        self.dtype = dtype
+        self.shape = shape  # A tuple or an `Extent`.
+        self.device = device
+        self.storage = storage
+        self.strides = strides  # `CONTIGUOUS`, a tuple, or None.
+        self.whole = whole  # It covers all of its storage.
+
+
+NUMBERS = (int, bool, float)
+LAZY = (Choice, Term)
+_COMPUTABLE = frozenset([*NUMBERS, Sym, Term, Open])
+_PLAIN = frozenset([*NUMBERS, str, Sym, Device, Extent])
+
+
+def may_compute(value: Any) -> bool:
+    """Whether arithmetic on it can wait in a `Term`."""
+    return type(value) in _COMPUTABLE or (type(value) is Choice and value.numeric)
+
+
+def same(left: Any, right: Any) -> bool:
+    if left is right:
+        return True
+    kind = type(left)
+    if kind is not type(right):
+        return False
+    if kind is tuple:
+        return len(left) == len(right) and all(map(same, left, right))
+    return kind in _PLAIN and bool(left == right)
+
+
+def choose(test: Any, yes: Any, no: Any) -> Any:
+    """`yes if test else no`, where `test` is a bool, a symbol, or a choice or term of those."""
+    if type(test) is bool:
+        return yes if test else no
+    if type(yes) is Choice and same(yes.selector, test):
+        yes = yes.options[0]
+    if type(no) is Choice and same(no.selector, test):
+        no = no.options[1]
+    if yes is True and no is False:
+        return test
+    return yes if same(yes, no) else Choice(test, (yes, no))
+
+
+def over(value: Any, function: Callable[[Any], Any]) -> Any:
+    """Applies a function without effects to each alternative."""
+    if type(value) is not Choice:
+        return function(value)
+    return rebuild(value.selector, [over(option, function) for option in value.options])
+
+
+def rebuild(selector: Any, options: list[Any]) -> Any:
+    if type(selector) is not Pick:
+        return choose(selector, *options)
+    first = options[0]
+    return first if all(same(first, option) for option in options) else Choice(selector, tuple(options))
+
+
+def alternatives(value: Any) -> Iterable[Any]:
+    if type(value) is not Choice:
+        return (value,)
+    return [leaf for option in value.options for leaf in alternatives(option)]
+
+
+def dtype_symbol(name: str) -> Sym:
+    return symbol(f"{name}.dtype", Kind.ANY)

@@ -1,0 +1,65 @@
+"""What a compiled kernel does with its parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from tile_analyzer.rules.analysis import Analysis
+from tile_analyzer.rules.analysis.indices import ELEMENT_ACCESSES, TILE_ACCESSES, index_operands
+from tile_analyzer.rules.analysis.structure import Structure
+from tile_compiler.compilation import Compilation
+from tile_compiler.ir.core import Kernel, Kind, Op
+from tile_compiler.symbols import Sym
+
+ACCESSES = (*TILE_ACCESSES, *ELEMENT_ACCESSES)
+
+
+def accesses(structure: Structure, name: str) -> list[Op]:
+    """The operations that read or write the array of that parameter, in program order."""
+    return [
+        op
+        for op in structure.ops(*ACCESSES)
+        if (parameter := structure.parameter(op.operands[0])) and parameter.path == (name,)
+    ]
+
+
+def sees_everything(structure: Structure) -> bool:
+    """Whether no unknown function is called, and each access is to a known parameter."""
+    hidden = any(op.attributes.get("effects") for op in structure.ops(Kind.OPAQUE))
+    traced = all(structure.parameter(op.operands[0]) for op in structure.ops(*ACCESSES))
+    return traced and not hidden and not structure.ops(Kind.POISON, Kind.MULTICAST)
+
+
+def some_block_runs(analysis: Analysis, op: Op) -> bool:
+    """Whether each test before an operation is known to pass, or is on the block's index."""
+    indices = analysis.indices
+    for condition, holds in analysis.structure.guards(op):
+        test = indices.of(condition)
+        if not isinstance(test, Sym):
+            if holds is not None and bool(test) != holds:
+                return False
+        elif indices.varying(test, "data") or not indices.varying(test, "block"):
+            return False
+    return True
+
+
+def array_ranks(kernel: Kernel) -> dict[str, int]:
+    """The parameters that are accessed with one number of indices throughout, and that number."""
+    structure = Structure(kernel)
+    ranks: dict[str, set[int]] = {}
+    for op in structure.ops(*ACCESSES):
+        array = op.operands[0]
+        while array.op is not None and array.op.kind is Kind.ARRAY_SLICE:
+            array = array.op.operands[0]
+        parameter = structure.parameters.get(array)
+        if parameter and len(parameter.path) == 1 and not op.attributes.get("raw") and index_operands(op):
+            ranks.setdefault(str(parameter.path[0]), set()).add(len(index_operands(op)))
+    return {name: found.pop() for name, found in ranks.items() if len(found) == 1}
+
+
+def unused_parameters(compilation: Compilation, names: Iterable[str]) -> list[str]:
+    """Those that no operation is known to take."""
+    kernel = compilation.kernel
+    operands = {operand for op in kernel.body.walk() for operand in op.operands}
+    used = {parameter.path[0] for parameter in kernel.parameters if parameter.value in operands}
+    return [name for name in names if name not in used]

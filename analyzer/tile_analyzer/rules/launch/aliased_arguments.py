@@ -1,0 +1,73 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import permutations
+from typing import TYPE_CHECKING
+
+from tile_analyzer.rules.analysis import Analysis
+from tile_analyzer.rules.launch.accesses import accesses, some_block_runs
+from tile_analyzer.rules.rule import Hazard, Manual, rule
+from tile_compiler.diagnostics import Label
+from tile_compiler.ir.core import WRITES
+
+if TYPE_CHECKING:
+    from tile_analyzer.host import Launch
+
+
+@rule(
+    Manual(
+        "aliased-arguments",
+        "Two array arguments share memory, and the kernel writes to one of them.",
+        why="""
+        cuTile assumes that array arguments do not overlap. It may move a load of one past a store to the
+        other, and a block may read what another block has or has not yet overwritten.
+        """,
+        silent="""
+        The arguments are copies or may be disjoint slices; both are only read; one is a dummy that this
+        launch does not touch; or one argument is both read and written, which is how to update in place.
+        """,
+        bad="""
+        @ct.kernel
+        def shift(X, Y, TILE: ct.Constant[int]):
+            at = ct.bid(0) * TILE + ct.arange(TILE, dtype=ct.int32)
+            ct.scatter(Y, at, ct.gather(X, at - 1))
+
+        def shifted(stream, x):
+            y = x
+            ct.launch(stream, (ct.cdiv(x.shape[0], 128),), shift, (x, y, 128))
+            return y
+        """,
+        good="""
+        @ct.kernel
+        def shift(X, Y, TILE: ct.Constant[int]):
+            at = ct.bid(0) * TILE + ct.arange(TILE, dtype=ct.int32)
+            ct.scatter(Y, at, ct.gather(X, at - 1))
+
+        def shifted(stream, x):
+            y = torch.empty_like(x)
+            ct.launch(stream, (ct.cdiv(x.shape[0], 128),), shift, (x, y, 128))
+            return y
+        """,
+    )
+)
+def aliased_arguments(analysis: Analysis, launch: Launch) -> Iterator[Hazard]:
+    for target, other in permutations(launch.arrays, 2):
+        if target.storage != other.storage:
+            continue
+        ours, theirs = (
+            [op for op in accesses(analysis.structure, each.parameter) if some_block_runs(analysis, op)]
+            for each in (target, other)
+        )
+        write = next((op for op in ours if op.kind in WRITES), None)
+        if write is not None and theirs:
+            verb = "written" if theirs[0].kind in WRITES else "read"
+            yield Hazard(
+                launch.location,
+                f"`{target.parameter}` and `{other.parameter}` share memory, and `{launch.kernel.name}` "
+                f"writes to `{target.parameter}` while `{other.parameter}` is {verb}",
+                labels=(
+                    Label(write.location, f"`{target.parameter}` is written here"),
+                    Label(theirs[0].location, f"`{other.parameter}` is {verb} here"),
+                ),
+                help="write to a separate array; to update in place, pass the array once",
+            )

@@ -1,0 +1,58 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from tile_analyzer.rules.analysis import Analysis
+from tile_analyzer.rules.analysis.algebra import names
+from tile_analyzer.rules.rule import Hazard, Manual, rule
+from tile_compiler.diagnostics import Label
+
+if TYPE_CHECKING:
+    from tile_analyzer.host import Launch
+
+
+@rule(
+    Manual(
+        "needless-recompile",
+        "A `ct.Constant` follows the counter of a host loop, so every turn compiles the kernel again.",
+        why="""
+        Each new value of a constant is a new kernel. A compilation takes thousands of times longer than a
+        launch, and every variant stays in memory.
+        """,
+        silent="""
+        The loop runs through a list of configurations or sizes, or has at most 8 turns; the value is a tile
+        size; or it falls into few buckets, as a power of two, a remainder or a comparison does.
+        """,
+        bad="""
+        @ct.kernel
+        def decay(W, step: ct.Constant[int]):
+            w = ct.load(W, (ct.bid(0),), (256,))
+            ct.store(W, (ct.bid(0),), w - w / (step + 2))
+
+        def train(stream, w):
+            for step in range(1000):
+                ct.launch(stream, (ct.cdiv(w.shape[0], 256),), decay, (w, step))
+        """,
+        good="""
+        @ct.kernel
+        def decay(W, step: int):
+            w = ct.load(W, (ct.bid(0),), (256,))
+            ct.store(W, (ct.bid(0),), w - w / (step + 2))
+
+        def train(stream, w):
+            for step in range(1000):
+                ct.launch(stream, (ct.cdiv(w.shape[0], 256),), decay, (w, step))
+        """,
+    )
+)
+def needless_recompile(analysis: Analysis, launch: Launch) -> Iterator[Hazard]:
+    for name, loop in launch.counters:
+        if analysis.arithmetic.extents.isdisjoint(names(launch.signature.get(name)) | {name}):
+            yield Hazard(
+                launch.location,
+                f"the constant `{name}` changes on every turn of a loop, "
+                f"and each value compiles `{launch.kernel.name}` again",
+                labels=(Label(loop, "it follows this loop"),),
+                help=f"drop `ct.Constant` from `{name}`, so that it is passed at run time",
+            )

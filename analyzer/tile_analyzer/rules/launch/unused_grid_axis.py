@@ -1,0 +1,72 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from tile_analyzer.rules.analysis import Analysis
+from tile_analyzer.rules.launch.accesses import sees_everything
+from tile_analyzer.rules.rule import Hazard, Manual, rule
+from tile_compiler.diagnostics import Label
+from tile_compiler.ir.core import WRITES, Kind
+
+if TYPE_CHECKING:
+    from tile_analyzer.host import Launch
+
+
+@rule(
+    Manual(
+        "unused-grid-axis",
+        "The grid has several blocks along an axis whose `ct.bid` the kernel never uses.",
+        why="""
+        All the blocks along that axis do the same work on the same data. Usually another axis was read by
+        mistake, and most of the output is never written.
+        """,
+        silent="The axis has one block, or the blocks draw their work from an atomic counter.",
+        bad="""
+        @ct.kernel
+        def copy(X, Y):
+            i, j = ct.bid(0), ct.bid(0)
+            ct.store(Y, (i, j), ct.load(X, (i, j), (32, 32)))
+
+        def copied(stream, x):
+            y = torch.empty_like(x)
+            ct.launch(stream, (ct.cdiv(x.shape[0], 32), ct.cdiv(x.shape[1], 32)), copy, (x, y))
+            return y
+        """,
+        good="""
+        @ct.kernel
+        def copy(X, Y):
+            i, j = ct.bid(0), ct.bid(1)
+            ct.store(Y, (i, j), ct.load(X, (i, j), (32, 32)))
+
+        def copied(stream, x):
+            y = torch.empty_like(x)
+            ct.launch(stream, (ct.cdiv(x.shape[0], 32), ct.cdiv(x.shape[1], 32)), copy, (x, y))
+            return y
+        """,
+    )
+)
+def unused_grid_axis(analysis: Analysis, launch: Launch) -> Iterator[Hazard]:
+    structure = analysis.structure
+    reads = structure.ops(Kind.BLOCK_ID)
+    for axis, extent in enumerate(launch.premises.grid):
+        if extent is None or extent in (0, 1):
+            continue
+        if any(op.attributes["axis"] in (axis, None) and op.results[0] in structure.users for op in reads):
+            continue
+        atomics = structure.ops(Kind.ATOMIC, Kind.ATOMIC_CAS)
+        if not structure.ops(*WRITES) or any(
+            result in structure.users for op in atomics for result in op.results
+        ):
+            continue
+        point = analysis.arithmetic.example([extent], lambda blocks: blocks > 1)
+        if point is not None and sees_everything(structure):
+            yield Hazard(
+                launch.location,
+                f"{point.describe(extent)}the grid has {point(extent)} blocks along axis {axis}, "
+                f"but `{launch.kernel.name}` never uses `ct.bid({axis})`, so they all do the same work",
+                labels=tuple(
+                    Label(op.location, f"this reads axis {op.attributes['axis']}") for op in reads[:3]
+                ),
+                help=f"index with `ct.bid({axis})`, or give that axis one block",
+            )
