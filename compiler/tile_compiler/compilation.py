@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tile_compiler.diagnostics import Finding, Label
 from tile_compiler.ir.core import Kernel
 from tile_compiler.locations import Location
-from tile_compiler.symbols import Dim
+from tile_compiler.symbols import Dim, Sym
 
 LATEST_VERSION = (1, 9)
 
@@ -50,6 +50,7 @@ class Compilation:
         self.findings: list[Finding] = []  # The first is the one that NVIDIA's compiler would raise.
         self.unknowns: list[Label] = []  # Where the analysis lost knowledge, and of what.
         self.equalities: list[Equality] = []
+        self.facts: list[Sym] = []  # The conditions of unguarded static assertions that stayed symbolic.
         self.branches: list[Branch] = []
         self.discarded: list[Location] = []  # Statements that compute a tile, with no effect, and drop it.
         self.observations: list[Observation] = []

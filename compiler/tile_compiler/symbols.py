@@ -281,9 +281,9 @@ def _simplify(op: str, *args: Any) -> Any:
     if op == "select":
         if not isinstance(first, Sym):
             return args[1] if first else last
-        return last if type(args[1]) is type(last) and args[1] == last else None
-    if op == "not" and first.atom and first.atom.op == "not":
-        return apply("bool", first.atom.args[0])
+        return _simplify_select(*args)
+    if op == "not" and first.atom and first.atom.op in ("not", "bool"):
+        return apply("bool" if first.atom.op == "not" else "not", first.atom.args[0])
     if op == "bool" and first.atom and first.atom.op in _TESTS:
         return first
     if _arithmetic_kind(args) is not Kind.INT:
@@ -300,6 +300,21 @@ def _simplify(op: str, *args: Any) -> Any:
         return first
     if op == "int" or (op == "next_power_of_two" and is_power_of_two(first)):
         return first
+    return None
+
+
+def _simplify_select(condition: Sym, yes: Any, no: Any) -> Any:
+    if type(yes) is type(no) and yes == no:
+        return no
+    if kind_of(yes) is not Kind.BOOL or kind_of(no) is not Kind.BOOL:
+        return None
+    test, opposite = apply("bool", condition), apply("not", condition)
+    if isinstance(yes, bool) and isinstance(no, bool):
+        return test if yes else opposite
+    if isinstance(yes, bool):
+        return apply("|", test, no) if yes else apply("&", opposite, no)
+    if isinstance(no, bool):
+        return apply("|", opposite, yes) if no else apply("&", test, yes)
     return None
 
 

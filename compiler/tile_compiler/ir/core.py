@@ -106,7 +106,8 @@ UNARY_FUNCTIONS = frozenset(
     {"neg", "abs", "not", "floor", "ceil", "sqrt", "rsqrt", "exp", "exp2", "log", "log2"}
     | {"sin", "cos", "tan", "sinh", "cosh", "tanh"}
 )
-# Integers wrap. `floordiv`, `cdiv` and `mod` follow Python, on floats too; `shr` is arithmetic if signed.
+# Integers wrap. `floordiv`, `cdiv` and `mod` follow Python, except that floats round their quotient first.
+# `shr` is arithmetic if signed.
 # `min` and `max` skip NaN unless `propagate_nan`. `div`, `pow` and `atan2` take only floats.
 BINARY_FUNCTIONS = frozenset(
     {"add", "sub", "mul", "div", "floordiv", "cdiv", "mod", "pow", "atan2", "min", "max"}

@@ -32,6 +32,10 @@ from tile_compiler.values import POISON, Typed, Unknown
 _E = TypeVar("_E", bound=Enum)
 _SCALAR_BY_HINT: dict[type | None, AnyDType] = {bool: BOOL_OR_INT, int: int32, float: INT_OR_FLOAT}
 BOOLEAN = frozenset([bool_])
+_MISUSES = {
+    "scalar": ("unsupported-operand", "is no operand"),
+    "sequence": ("invalid-index", "has no subscripts"),
+}
 
 
 def wrong(what: str, wanted: str, value: object, rule: str = "invalid-argument") -> Rejection:
@@ -50,17 +54,18 @@ def is_tile(value: object) -> bool:
 
 
 def claim(b: Builder, argument: Argument, role: str) -> None:
-    """Notes a use of an untyped parameter as an "array", a "scalar" or a "sequence"."""
+    """Notes a use of an untyped parameter: as an "array", a "scalar", a "sequence", or to read a ".field"."""
     earlier, where = b.facts.roles.setdefault(argument, (role, b.location))
     if earlier == role or "array" not in (earlier, role):
         return
     # Whichever came first, the use as an array is the one that was meant.
     b.facts.roles[argument] = "array", where if earlier == "array" else b.location
     misuse, blamed = (role, None) if earlier == "array" else (earlier, where)
+    rule, lack = _MISUSES.get(misuse, ("unknown-attribute", f"has no attribute `{misuse[1:]}`"))
     raise Rejection(
-        "unsupported-operand" if misuse == "scalar" else "invalid-index",
-        f"`{argument.name}` is an array, so it {'is no operand' if misuse == 'scalar' else 'has no subscripts'}",
-        help="move elements with `ct.load` and `ct.store`, or `ct.gather` and `ct.scatter`",
+        rule,
+        f"`{argument.name}` is an array, which {lack}",
+        help="move elements with `ct.load` and `ct.store`" if misuse in _MISUSES else None,
         labels=(Label(b.facts.roles[argument][1], "used as an array here"),),
         location=blamed,
     )
@@ -71,7 +76,8 @@ def argument_dtype(argument: Argument) -> SymbolicDType:
 
 
 def _declare(b: Builder, argument: Argument, value: Value) -> Value:
-    b.result.kernel.parameters.append(Parameter(value, argument.path))
+    if argument.path:
+        b.result.kernel.parameters.append(Parameter(value, argument.path))
     return value
 
 
@@ -86,8 +92,7 @@ def argument_array(b: Builder, argument: Argument) -> Value:
     return argument.array
 
 
-def _argument_tile(b: Builder, argument: Argument) -> Value:
-    claim(b, argument, "scalar")
+def argument_tile(b: Builder, argument: Argument) -> Value:
     if argument.tile is None:
         annotation = argument.annotation
         if not argument.run_time:
@@ -107,7 +112,8 @@ def tile(
     """A tile or a scalar; with `allowed`, one whose dtype `noun` describes."""
     if not is_tile(value):
         if isinstance(value, Argument):
-            value = _argument_tile(b, value)
+            claim(b, value, "scalar")
+            value = argument_tile(b, value)
         elif isinstance(value, Unknown):
             value = b.emit(OpKind.POISON if value is POISON else OpKind.OPAQUE, UNKNOWN_TILE, effects=False)
             value.maybe_constant = True
@@ -171,6 +177,12 @@ def require_rank(b: Builder, array: Value, count: int, what: str) -> None:
     rank = rank_of(b, array)
     if rank is None:
         b.facts.ranks[_base(array)] = count, b.location
+        b.ranks_seen.setdefault(_base(array), set()).add(count)
+        for other, index, where in b.facts.axes_read:
+            if other is array and not -count <= index < count:
+                message = f"an array of {counted(count, 'axis', 'axes')} has no axis {index}"
+                label = Label(b.location, f"used with {counted(count, 'axis', 'axes')} here")
+                raise Rejection("invalid-index", message, labels=(label,), location=where)
     elif rank != count:
         learnt = b.facts.ranks.get(_base(array))
         raise Rejection(

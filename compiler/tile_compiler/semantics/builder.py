@@ -34,6 +34,7 @@ class Builder:
         self.combining = False  # Inside the function of a custom reduction or scan.
         self.effects = 0
         self.annotations: dict[Value, Annotation] = {}  # Of arrays with static sizes or strides.
+        self.ranks_seen: dict[Value, set[int]] = {}  # On any path.
         self.backend_faults: list[tuple[Op, Rejection, tuple[str, ...]]] = []
 
     def append(self, kind: Kind, operands: tuple[Value, ...] = (), **attributes: Any) -> Op:

@@ -27,6 +27,9 @@ class Facts:
         self.extents: set[Sym] = set()  # Used as tile extents, and so powers of two.
         self.ranks: dict[Value, tuple[int, Location]] = {}
         self.roles: dict[Argument, tuple[str, Location]] = {}
+        self.axes_read: list[
+            tuple[Value, int, Location]
+        ] = []  # As in `x.shape[2]`, before the rank was known.
         self.doomed = False  # A static assertion has failed, and what follows may have relied on it.
 
     def assuming(self, condition: Sym, holds: bool) -> Facts:
@@ -34,6 +37,7 @@ class Facts:
         facts.assumed = (*self.assumed, literal(condition, holds))
         facts.truths, facts.values, facts.extents = dict(self.truths), dict(self.values), set(self.extents)
         facts.ranks, facts.roles, facts.doomed = dict(self.ranks), dict(self.roles), self.doomed
+        facts.axes_read = list(self.axes_read)
         facts.learn(condition, holds)
         return facts
 

@@ -35,7 +35,7 @@ class Argument(Unknown):
         super().__init__(name)
         self.location = location
         self.annotation = annotation
-        self.path = path
+        self.path = path  # Empty for what only derives from parameters.
         self.run_time = annotation.constant is False  # Otherwise it may be anything, a tile included.
         self.array: Value | None = None
         self.tile: Value | None = None
@@ -47,7 +47,7 @@ class Argument(Unknown):
             field = isinstance(key, str) and key.isidentifier()
             name = f"{self.name}.{key}" if field else f"{self.name}[{key}]"
             annotation = self.annotation.each or self.annotation._replace(hint=None)
-            self._members[key] = Argument(name, self.location, annotation, (*self.path, key))
+            self._members[key] = Argument(name, self.location, annotation, self.path and (*self.path, key))
         return self._members[key]
 
 

@@ -31,6 +31,8 @@ class Rejection(Exception):
         labels: tuple[Label, ...] = (),
         location: Location | None = None,
         cause: object = None,
+        owner: str = "",
+        candidates: Iterable[str] = (),
     ) -> None:
         self.rule = rule
         self.message = message
@@ -41,6 +43,8 @@ class Rejection(Exception):
         self.labels = labels
         self.location = location  # Only where the blame is not on the operation in hand.
         self.cause = cause  # Rejections with equal causes are one fault, seen from several places.
+        self.owner = owner  # For advice: the class whose member is missing, or the function that was refused.
+        self.candidates = candidates  # For "did you mean".
 
 
 class Abandoned(Exception):

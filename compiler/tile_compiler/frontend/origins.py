@@ -1,0 +1,70 @@
+"""Tracing a faulty property of a value back to the operation that gave it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from tile_compiler.ir.core import Kind, Value
+from tile_compiler.types import TileType
+
+_SOURCES = frozenset(
+    [Kind.LOAD, Kind.GATHER, Kind.ATOMIC, Kind.ATOMIC_CAS, Kind.ARRAY_SIZE, Kind.ARRAY_STRIDE]
+)
+_MAX_HOPS = 200
+
+
+def _inputs(value: Value) -> tuple[Value, ...]:
+    op = value.op
+    if op is None or op.kind in _SOURCES:
+        return ()
+    if op.kind in (Kind.FOR, Kind.LOOP):  # A carried value has the type that it started with.
+        for group in (op.results if op.kind is Kind.FOR else (), op.regions[0].parameters):
+            if value in group and len(group) - group.index(value) <= len(op.operands):
+                return (op.operands[group.index(value) - len(group)],)
+        return ()
+    if op.kind in (Kind.IF, Kind.SCOPE):
+        return ()
+    return op.operands[::-1] if op.kind is Kind.MMA else op.operands
+
+
+def _trace(value: Value, inherits: Callable[[Value, Value], bool]) -> Value:
+    for _ in range(_MAX_HOPS):
+        sources = [source for source in _inputs(value) if inherits(value, source)]
+        if not sources:
+            break
+        # An operand that was only stretched or converted to fit is not where the property comes from.
+        value = min(sources, key=_was_adapted)
+    return value
+
+
+def _was_adapted(value: Value) -> bool:
+    return value.op is not None and value.op.kind in (Kind.CONSTANT, Kind.BROADCAST, Kind.CONVERT)
+
+
+def shape_origin(value: Value) -> Value:
+    def inherits(result: Value, source: Value) -> bool:
+        return isinstance(source.type, TileType) and source.type.shape == getattr(result.type, "shape", None)
+
+    return _trace(value, inherits)
+
+
+def dtype_origin(value: Value) -> Value:
+    def inherits(result: Value, source: Value) -> bool:
+        return isinstance(source.type, TileType) and source.type.dtype == getattr(result.type, "dtype", None)
+
+    return _trace(value, inherits)
+
+
+def run_time_origin(value: Value) -> Value:
+    """The first value on the way to this one that was not constant."""
+    for _ in range(_MAX_HOPS):
+        op = value.op
+        if op is None or op.regions:
+            break
+        sources = [
+            source for source in _inputs(value) if not source.op or source.op.kind is not Kind.CONSTANT
+        ]
+        if not sources:
+            break
+        value = sources[0]
+    return value

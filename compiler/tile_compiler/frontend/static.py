@@ -1,0 +1,287 @@
+"""The compile-time keywords. Their Python is evaluated by `pyeval`, which sees tiles through the hooks here."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+from tile_compiler import pyeval
+from tile_compiler.frontend import members, operators
+from tile_compiler.frontend.branches import JUMPED, branch, condition
+from tile_compiler.frontend.choices import settle
+from tile_compiler.frontend.evaluator import Evaluator, handles
+from tile_compiler.frontend.frames import Closure
+from tile_compiler.frontend.merging import type_of
+from tile_compiler.frontend.variables import admit, assign, find_local
+from tile_compiler.ir.core import Value
+from tile_compiler.ops import OPERATIONS
+from tile_compiler.semantics import arguments
+from tile_compiler.semantics.objects import Argument, Extents, Keywords, Unreadable, is_constant, mention
+from tile_compiler.semantics.rejection import STATIC_ASSERT_ERROR, STATIC_EVAL_ERROR, Rejection
+from tile_compiler.symbols import Kind, Sym, kind_of, opaque
+from tile_compiler.values import MISSING, POISON, UNKNOWN, BoundMethod, Builtin, Typed, Unknown
+
+MAX_ITEMS = 1000
+# The operations that compile-time Python may apply to tiles: those that operators stand for.
+_CALLABLE = frozenset(
+    f"ct.{name}"
+    for name in """add sub mul truediv floordiv pow mod divmod matmul minimum maximum negative cdiv
+    bitwise_and bitwise_or bitwise_xor bitwise_lshift bitwise_rshift bitwise_not wrapping_add wrapping_sub
+    wrapping_mul greater greater_equal less less_equal equal not_equal foreign_pointer_dtype""".split()
+)
+
+
+class _Hooks(pyeval.Hooks):
+    def __init__(self, ev: Evaluator) -> None:
+        self.ev = ev
+
+    def attribute(self, value: Any, name: str) -> object:
+        if not isinstance(value, Value | Argument | Typed):
+            return UNKNOWN
+        try:
+            found = members.attribute(self.ev, value, name)
+        except Rejection:
+            raise pyeval.Raised("AttributeError", f"{mention(value)} has no `{name}`") from None
+        return UNKNOWN if isinstance(found, Extents | BoundMethod) else found
+
+    def operate(self, op: str, *operands: Any) -> object:
+        if op == "bool" and is_constant(operands[0]) is False and arguments.is_tile(operands[0]):
+            raise pyeval.Raised("ValueError", "a run-time value is neither true nor false at compile time")
+        if op in ("bool", "int", "float") and isinstance(operands[0], Typed):
+            return (
+                pyeval.operate(op, operands[0].value) if op == "bool" else self.ev.call(Builtin(op), operands)
+            )
+        if op in ("==", "!=") and all(hasattr(operand, "options") for operand in operands):
+            return operators.apply(self.ev, op, *operands)
+        if op in operators.ON_TILES and all(map(arguments.is_tile, operands)):
+            return operators.apply(self.ev, op, *operands)
+        return (
+            operands[0] is operands[1]
+            if op == "is" and None in operands and not any(map(arguments.is_vague, operands))
+            else UNKNOWN
+        )
+
+    def call(self, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> object:
+        if isinstance(callee, Builtin) and callee.name in _CALLABLE:
+            return self.ev.call(callee, args, kwargs)
+        if isinstance(callee, Builtin) and callee.name in OPERATIONS and "static" not in callee.name:
+            message = f"`{callee.name}` runs on the device, so compile-time Python cannot call it"
+            raise Rejection("static-eval", message, kind=STATIC_EVAL_ERROR)
+        return UNKNOWN
+
+
+def run_python(ev: Evaluator, node: ast.expr, at: ast.AST) -> object:
+    function = ev.frame.function
+    local: dict[str, object] = {}
+
+    def lookup(name: str) -> object:
+        value = find_local(ev, name, node)
+        if value is MISSING:
+            return function.scope.lookup(name)
+        value = settle(ev.b, value)
+        if isinstance(value, Keywords):
+            value = dict(zip(value.key, value.items, strict=True))
+        elif isinstance(value, Closure | Extents) or (isinstance(value, Argument) and not value.run_time):
+            value = UNKNOWN
+        local[name] = value
+        return value
+
+    ev.at(at)
+    try:
+        result = pyeval.evaluate(node, lookup, function.source, _Hooks(ev))
+        if _has_unknown(result):
+            for inner in ast.walk(node):
+                if isinstance(inner, ast.Name) and inner.id in ev.frame.variables and inner.id not in local:
+                    if not isinstance(ev.frame.variables[inner.id][0], Unreadable):
+                        lookup(inner.id)
+            if (real := function.scope.run(node, local)) is not UNKNOWN:
+                result = real
+    except pyeval.Raised as raised:
+        message = f"at compile time this raises {raised.name}" + (
+            f": {raised.message}" if raised.message else ""
+        )
+        raise Rejection("static-eval", message, kind=STATIC_EVAL_ERROR) from None
+    return POISON if any(value is POISON for value in local.values()) else result
+
+
+def _has_unknown(value: object) -> bool:
+    return value is UNKNOWN or (type(value) in (tuple, list) and any(map(_has_unknown, value)))  # type: ignore[call-overload]
+
+
+def _into_kernel(ev: Evaluator, value: Any, node: ast.expr) -> object:
+    """Unlike a global, an unknown result may be a tile."""
+    if type(value) is tuple:
+        return tuple([_into_kernel(ev, item, node) for item in value])
+    if value is UNKNOWN:
+        ev.b.lose("this compile-time expression could not be evaluated")
+    return value if isinstance(value, Unknown) else admit(value, ast.unparse(node))
+
+
+def static_eval(ev: Evaluator, node: ast.Call) -> object:
+    result = run_python(ev, node.args[0], node)
+    if result is UNKNOWN and _reads_only_constants(ev, node.args[0]):
+        ev.b.lose("this compile-time expression could not be evaluated")
+        ev.step(node)
+        return opaque(
+            f"{ast.unparse(node.args[0])}#{ev.steps}" if ev.frame.caller else ast.unparse(node.args[0]),
+            Kind.ANY,
+        )
+    return _into_kernel(ev, result, node.args[0])
+
+
+def _reads_only_constants(ev: Evaluator, node: ast.expr) -> bool:
+    """Then the same text is the same symbol, provided that the kernel never assigns to what it reads."""
+    names = {inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name)}
+    variables = ev.frame.variables
+    return (
+        not isinstance(ev.frame.function, Closure)
+        and names.isdisjoint(ev.frame.outline.rebound)
+        and all(is_constant(variables[name][0]) for name in names if name in variables)
+    )
+
+
+def _fail(ev: Evaluator, rejection: Rejection, node: ast.AST) -> None:
+    """Under an assumption, this is how the author rules that assumption out, and no fault."""
+    if not ev.b.facts.assumed:
+        ev.report(rejection, node)
+    ev.b.facts.doomed = True
+
+
+def static_assert(ev: Evaluator, node: ast.Call) -> None:
+    holds = run_python(ev, node.args[0], node)
+    if isinstance(holds, Typed):
+        holds = holds.value
+    if isinstance(holds, Sym) and (known := ev.b.facts.truth(holds)) is not None:
+        ev.b.facts.doomed |= not known
+    elif isinstance(holds, Sym):
+        ev.b.facts.learn(holds)
+        if not ev.b.facts.assumed:
+            ev.b.result.facts.append(holds)
+    elif is_constant(holds) is False:
+        help = "`ct.assert_` checks at run time"
+        raise Rejection("not-constant", "the condition must be known at compile time", holds, help=help)
+    elif is_constant(holds) and kind_of(holds) is not Kind.BOOL:
+        raise arguments.wrong("the condition", "True or False", holds)
+    elif holds is False:
+        words = run_python(ev, node.args[1], node) if len(node.args) > 1 else None
+        reason = words if isinstance(words, str) and words else f"`{ast.unparse(node.args[0])}` is false"
+        rejection = Rejection("static-assert", f"static assertion failed: {reason}", kind=STATIC_ASSERT_ERROR)
+        _fail(ev, rejection, node)
+
+
+@handles(ast.Raise)
+def raise_statement(ev: Evaluator, node: ast.Raise) -> None:
+    assert isinstance(node.exc, ast.Call)
+    error = None if node.exc in ev.frame.outline.refused else run_python(ev, node.exc.args[0], node)
+    what = f"{error.type_name}: {error.message}" if isinstance(error, pyeval.Error) else "an exception"
+    if error is None:
+        ev.b.facts.doomed = True
+    else:
+        _fail(ev, Rejection("static-eval", f"the kernel raises {what}", kind=STATIC_EVAL_ERROR), node)
+
+
+def _items(ev: Evaluator, call: ast.expr) -> list[object] | Unknown:
+    if not isinstance(call, ast.Call) or call in ev.frame.outline.refused:
+        return POISON
+    node = call.args[0]
+    try:
+        iterable = run_python(ev, node, node)
+        if isinstance(iterable, Value | Typed) and is_constant(iterable) is not None:
+            raise pyeval.Raised("TypeError", "")
+        found: Iterable[object] | None = pyeval.iterate(iterable)
+        if found is None:
+            ev.b.lose("the items of this `ct.static_iter` are not known")
+            return POISON if iterable is POISON else UNKNOWN
+        items = list(islice(found, MAX_ITEMS + 1))
+        if len(items) > MAX_ITEMS:
+            raise Rejection(
+                "static-eval", f"`ct.static_iter` unrolls at most {MAX_ITEMS:,} items", kind=STATIC_EVAL_ERROR
+            )
+        try:
+            return [_into_kernel(ev, item, node) for item in items]
+        except Rejection as rejection:
+            rejection.kind = STATIC_EVAL_ERROR if rejection.rule == "unsupported-value" else rejection.kind
+            raise
+    except pyeval.Raised:
+        ev.report(Rejection("static-eval", "`ct.static_iter` cannot iterate over this"), node)
+    except Rejection as rejection:
+        ev.report(rejection, node)
+    return POISON
+
+
+def _any_item(ev: Evaluator, call: ast.Call, items: Unknown) -> object:
+    counts = (
+        items is UNKNOWN
+        and isinstance(source := call.args[0], ast.Call)
+        and ast.unparse(source.func) == "range"
+    )
+    return opaque(f"item#{ev.steps}", Kind.INT) if counts else items
+
+
+def unroll(ev: Evaluator, node: ast.For, call: ast.Call) -> bool:
+    items = _items(ev, call)
+    if isinstance(items, list):
+        for item in items:
+            ev.step(node)
+            assign(ev, node.target, item)
+            if ev.run(node.body):
+                return True
+        return False
+
+    # One turn stands for all. A variable outlives it only if the turn left its type as it was.
+    frame, names = ev.frame, ev.frame.outline.assigned[node]
+    before = {name: frame.variables[name][0] for name in names if name in frame.variables}
+
+    def turn() -> object:
+        for name, value in before.items():
+            if not isinstance(value, Value):
+                frame.variables[name] = UNKNOWN, node
+        assign(ev, node.target, _any_item(ev, call, items))
+        return JUMPED if ev.run(node.body) else None
+
+    branch(ev, UNKNOWN, node, turn, lambda: None, names)
+    for name in names:
+        value = frame.variables.get(name, (None,))[0]
+        if not isinstance(value, Value) or value.type != type_of(ev.b, before.get(name)):
+            frame.variables[name] = items, node
+    return False
+
+
+def comprehension(ev: Evaluator, node: ast.GeneratorExp) -> object:
+    collected: list[object] = []
+    saved = ev.frame.variables
+    ev.frame.variables = dict(saved)
+    lost = _collect(ev, node, 0, collected)
+    ev.frame.variables = saved
+    return lost or tuple(collected)
+
+
+def _collect(ev: Evaluator, node: ast.GeneratorExp, depth: int, collected: list[object]) -> Unknown | None:
+    if depth == len(node.generators):
+        collected.append(ev.evaluate(node.elt))
+        return None
+    clause = node.generators[depth]
+    items = _items(ev, clause.iter)
+    if not isinstance(items, list):
+        return items
+    for item in items:
+        ev.step(node)
+        assign(ev, clause.target, item)
+        for test in clause.ifs:
+            passes = condition(ev, test)
+            if is_constant(passes) is False:
+                raise_at = Rejection(
+                    "not-constant", "a comprehension's `if` must be known at compile time", passes
+                )
+                ev.report(raise_at, node)
+                return POISON
+            if passes is False:
+                break
+            if passes is not True:
+                return UNKNOWN
+        else:
+            if lost := _collect(ev, node, depth + 1, collected):
+                return lost
+    return None
