@@ -1,5 +1,7 @@
 """What a global means, worked out without running anything."""
 
+# ruff: noqa: E501
+
 import math
 
 import pytest

@@ -76,9 +76,7 @@ def _check(workspace: Workspace, module: Module) -> FileResult:
     alone = (finding.resolve() for each, verdict in own if each.helper for finding in verdict.findings)
     diagnostics += (each for each in alone if (each.rule, each.span) not in reported)
     try:
-        diagnostics += [
-            finding.resolve() for finding in getattr(host, "check_launches", lambda *_: ())(workspace, module)
-        ]
+        diagnostics += [finding.resolve() for finding in host.check_launches(workspace, module)]
     except Exception as error:
         rule, message, help = compiling.describe_failure(error, "checking this file's launches")
         diagnostics.append(

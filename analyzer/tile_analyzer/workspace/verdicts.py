@@ -86,8 +86,6 @@ def _declared(workspace: Workspace, kernel: Kernel) -> list[tuple[Origin, Signat
 
 
 def _launches(workspace: Workspace, kernel: Kernel) -> Sequence[host.Launch]:
-    if not hasattr(host, "find_launches"):
-        return ()
     return host.find_launches(workspace, kernel, compiling.written_at(kernel)[0])
 
 
