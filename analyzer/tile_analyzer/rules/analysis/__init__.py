@@ -27,7 +27,7 @@ class Analysis:
 
     @cached_property
     def arithmetic(self) -> Arithmetic:
-        return Arithmetic(self.indices, self.premises.facts)
+        return Arithmetic(self.indices, self.premises.facts.union(self.compilation.facts))
 
     @cached_property
     def padding(self) -> Padding:

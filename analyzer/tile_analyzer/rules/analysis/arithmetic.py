@@ -66,7 +66,7 @@ class Point:
             return None
         return range(start, stop, step)
 
-    def begin(self, *dims: Dim) -> bool:
+    def begin(self, *dims: Dim | None) -> bool:
         """Gives the first value to each block id, lane and counter that these need and that has none yet."""
         needed = self.indices.closure(*dims)
         for name, variable in self.indices.variables.items():

@@ -105,8 +105,10 @@ def _may_be_large(analysis: Analysis, size: Dim | None) -> bool:
 def _suspects(analysis: Analysis, offset: Value) -> Iterator[tuple[Op, int | None]]:
     """The products that are known to pass 2^31; failing that, the coarsest one of unknown range."""
     indices = analysis.indices
+    products = list(_products(analysis, offset))
+    narrow = [op for op in products if dtype_of(op.results[0]) is int32]
     unbounded = []
-    for op in _products(analysis, offset):
+    for op in narrow:
         value = indices.of(op.results[0])
         highest = indices.highest(value)
         if not isinstance(highest, int):
@@ -114,18 +116,18 @@ def _suspects(analysis: Analysis, offset: Value) -> Iterator[tuple[Op, int | Non
         elif highest >= _LIMIT:
             yield op, highest
             return
-    if unbounded:
+    if unbounded and len(narrow) == len(products):  # Else the long stride is the one that was widened.
         yield max(unbounded, key=lambda entry: entry[0])[1], None
 
 
 def _products(analysis: Analysis, offset: Value) -> Iterator[Op]:
-    """The int32 products among the terms of a sum."""
+    """The products among the terms of a sum."""
     pending, seen = [offset], {offset}
     while pending:
         value = pending.pop()
         op = maker(value)
         fn = op and op.attributes.get("fn")
-        if op is not None and op.kind is Kind.BINARY and fn in ("mul", "shl") and dtype_of(value) is int32:
+        if op is not None and op.kind is Kind.BINARY and fn in ("mul", "shl"):
             yield op
         elif op is None or op.kind in RECASTS or (op.kind is Kind.BINARY and fn in ("add", "sub")):
             sources = [source for source in analysis.structure.inputs(value) if source not in seen]

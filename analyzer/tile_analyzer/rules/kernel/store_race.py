@@ -86,9 +86,10 @@ def _hazard(analysis: Analysis, store: Op, access: Access, clash: Clash, what: s
         for part in atom.args
         if not names(part) <= analysis.indices.variables.keys()
     ]
+    name = analysis.structure.name(access.array)
     return Hazard(
         store.location,
-        f"blocks race to store into `{analysis.structure.name(access.array)}`: {clash.first.describe(*divisors)}"
+        f"blocks race to store into `{name}`: {clash.first.describe(*divisors)}"
         f"those where {block} is 0 and {clash.second.values[block]} {what}",
         not divisors or analysis.premises.source != "body",
         help="give each block a place of its own, use an atomic, or let only one block store",
@@ -209,10 +210,10 @@ def _both_store(analysis: Analysis, store: Op, access: Access, clash: Clash) -> 
     if store.kind is Kind.SCATTER:
         tests.append((store.operands[1], True))
     for condition, holds in tests:
-        if _depends(analysis, [condition], clash.axis):
-            test = indices.of(condition)
-            for point in clash[1:]:
-                assert isinstance(point, Point)
+        test = indices.of(condition)
+        lanes = indices.varying(test, "lane")
+        if _depends(analysis, [condition], clash.axis) or any(clash.first.values.get(lane) for lane in lanes):
+            for point in (clash.first, clash.second):
                 if (
                     holds is None
                     or not point.begin(test)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tile_analyzer.rules.analysis.algebra import names, sign, slope, subtract, term, terms, upper_limits
 from tile_analyzer.rules.analysis.arithmetic import RAGGED_SIZES, Arithmetic, Point
-from tile_analyzer.rules.analysis.indices import Indices
+from tile_analyzer.rules.analysis.indices import GRID_SIZES, Indices
 from tile_analyzer.rules.analysis.lanes import Lanes, aligned
 from tile_compiler.ir.core import Kind, Op
 from tile_compiler.symbols import Atom, Dim, Sym, known_factor
@@ -55,7 +55,10 @@ def find_witness(arithmetic: Arithmetic, edge: Edge, reduction: Op) -> Witness |
     about = indices.closure(edge.position, edge.size)
     outer = [name for name in indices.variables if name in about and name not in names(edge.position)]
     sizes = (edge.size,) if isinstance(edge.size, int) else RAGGED_SIZES
+    bounds = sorted(about - names(edge.position) - arithmetic.extents - set(map(str, GRID_SIZES)))
     for sample in arithmetic.points(about, sizes):
+        # A parameter that bounds the loop is likely the array's size: what is asserted holds for both.
+        sample.size = next((sample.values[name] for name in bounds if name in sample.values), sample.size)
         # A loop's bounds may depend on the block, as in causal attention: try the first block and the last.
         for last in (False, True)[: 1 + bool(outer)]:
             point = sample.copy()
@@ -144,7 +147,7 @@ def _values(point: Point, atom: Atom) -> range | None:
         return range(point(atom.args[1]) or 0 if atom.op == "%" else 1 << 62)
     if variable.kind == "block" and not isinstance(variable.stop, int):
         return range(1 << 62)
-    point.begin(variable.start, variable.stop or 0, variable.step)
+    point.begin(variable.start, variable.stop, variable.step)
     values = point.range(atom.text)
     if values is None or values.step < 0:
         return None

@@ -14,7 +14,7 @@ from tile_analyzer.rules.analysis.lanes import Lanes
 from tile_analyzer.rules.analysis.padding.contents import Content, Contents, combine, mentions
 from tile_analyzer.rules.analysis.padding.edges import Edge, Witness, edges, find_witness
 from tile_analyzer.rules.analysis.padding.numbers import Bounds
-from tile_analyzer.rules.analysis.structure import RECASTS, dtype_of, maker, uncast
+from tile_analyzer.rules.analysis.structure import RECASTS, dtype_of, maker, shape_of, uncast
 from tile_analyzer.rules.premises import Premises
 from tile_compiler.dtypes import DType
 from tile_compiler.enums import PaddingMode
@@ -91,11 +91,15 @@ class Padding:
             elements = factors(self.indices, op, self.indices.lanes(op.results[0]) or ())
             merged = (elements[0][1] or ())[-1:]
         else:
-            lanes = self.indices.lanes(op.operands[0]) or ()
-            elements = [(op.operands[0], lanes)]
+            tile = op.operands[0]
+            whole = op.kind is Kind.REDUCE and shape_of(op.results[0]) == ()
+            while whole and tile.op is not None and tile.op.kind is Kind.RESHAPE:
+                tile = tile.op.operands[0]
+            lanes = self.indices.lanes(tile) or ()
+            elements = [(tile, lanes)]
             # A forward scan meets the padding only after the last lane that counts.
             axes = [op.attributes["axis"]] if op.attributes.get("reverse") else op.attributes.get("axes")
-            merged = tuple(lane for axis, lane in enumerate(lanes) if axis in (axes or ()))
+            merged = tuple(lane for axis, lane in enumerate(lanes) if whole or axis in (axes or ()))
         yield from ((elements, lane.text) for lane in merged if isinstance(lane, Sym))
 
     def _contents(

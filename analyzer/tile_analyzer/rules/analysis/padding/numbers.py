@@ -92,6 +92,8 @@ class Bounds:
         if fn in ("neg", "sub"):
             low, high = (0, 0) if fn == "neg" else (low, high)
             return low - other_high, high - other_low
+        if fn == "max" and any((maker(x) or op).attributes.get("fn") == "neg" for x in op.operands[1:]):
+            return 0, INFINITY  # `maximum(x, -x)`
         if fn in ("min", "max"):
             pick = min if fn == "min" else max
             return pick(low, other_low), pick(high, other_high)
