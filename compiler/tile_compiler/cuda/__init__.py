@@ -1,0 +1,6 @@
+"""The CUDA back end: complete IR in, CUDA C++ and a table of check sites out."""
+
+from tile_compiler.cuda.generate import generate
+from tile_compiler.cuda.program import LaunchFacts, Program, Settings, Unsupported
+
+__all__ = ["LaunchFacts", "Program", "Settings", "Unsupported", "generate"]

@@ -1,0 +1,112 @@
+"""How the elements of a load or store lie in memory, and which layouts suit them."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from tile_compiler.cuda.layouts import LANE_BITS, Layout, blocked, bytes_of
+from tile_compiler.cuda.program import VECTOR_BYTES
+from tile_compiler.enums import MemoryOrder, PaddingMode
+from tile_compiler.ir.core import Kind, Op
+from tile_compiler.ir.passes.alignment import Alignment, Pattern
+from tile_compiler.ir.passes.bits import BitMap, axis_masks, identity, log2
+from tile_compiler.ir.passes.editing import (
+    ATOMICS,
+    READS,
+    TILE_ACCESSES,
+    accessed_tile,
+    constant_of,
+    dtype_of,
+    indices_of,
+    shape_of,
+    size_of,
+)
+from tile_compiler.ir.passes.ordering import order_of
+
+_SECTOR_BYTES = 32
+
+
+class Access(NamedTuple):
+    bits: int
+    item_bytes: int
+    contiguous: BitMap  # The index bits that step through memory by 1, 2, 4, ... elements.
+    vector_bits: int  # How many of them one aligned instruction may cover.
+    uniform_bits: int  # Over how many of them elements take part all together or not at all.
+    copies_async: bool  # Whether `cp.async` can do the work.
+
+    @property
+    def order(self) -> BitMap:
+        return (*self.contiguous, *(mask for mask in identity(self.bits) if mask not in self.contiguous))
+
+    def best_layout(self, threads: int) -> Layout:
+        """Narrows the vectors of a small tile rather than leave threads idle."""
+        return blocked(self.order, min(self.vector_bits, max(self.bits - log2(threads), 0)), threads)
+
+    def vector_in(self, layout: Layout) -> BitMap:
+        vector = self.contiguous[: self.vector_bits]
+        return vector[: next((n for n, mask in enumerate(vector) if mask in layout.threads), len(vector))]
+
+    def suits(self, layout: Layout) -> bool:
+        """Whether a warp uses whole sectors of memory, or the access is too small to matter."""
+        if layout.count <= 4:
+            return True
+        own = next((n for n, mask in enumerate(self.contiguous) if mask in layout.threads), None)
+        if own is None:
+            return self.item_bytes << len(self.contiguous) <= _SECTOR_BYTES or bool(layout.copies)
+        lanes = layout.threads[:LANE_BITS]
+        span = next((n for n in range(own, len(self.contiguous)) if self.contiguous[n] not in lanes), None)
+        whole_sectors = span is None or self.item_bytes << span >= _SECTOR_BYTES or bool(layout.copies)
+        return whole_sectors and self.item_bytes << own <= 2 * _SECTOR_BYTES
+
+
+def describe_access(op: Op, known: Alignment) -> Access:
+    tile = accessed_tile(op)
+    dtype = dtype_of(tile)
+    contiguous, aligned, uniform = (_tile_run if op.kind in TILE_ACCESSES else _element_run)(op, known)
+    plain = op.kind not in ATOMICS and order_of(op) is MemoryOrder.WEAK and dtype.bitwidth >= 8
+    widest = min(aligned, VECTOR_BYTES // bytes_of(dtype)) if plain else 1
+    vector_bits = min(log2(widest), len(contiguous))
+    uniform_bits = min(log2(uniform), vector_bits)
+    # The end of a row cuts a copy short, but a mask cannot.
+    whole = op.kind is Kind.LOAD or uniform_bits == vector_bits
+    copies = plain and op.kind in READS and whole and bytes_of(dtype) << vector_bits >= 4 and _pads_zero(op)
+    return Access(log2(size_of(tile)), bytes_of(dtype), contiguous, vector_bits, uniform_bits, copies)
+
+
+def _pads_zero(op: Op) -> bool:
+    if op.kind is Kind.LOAD:
+        return op.attributes["padding"] in (PaddingMode.UNDETERMINED, PaddingMode.ZERO)
+    padding = constant_of(op.operands[2])
+    return padding == 0 and math.copysign(1, padding) > 0
+
+
+def _tile_run(op: Op, known: Alignment) -> tuple[BitMap, int, int]:
+    """The contiguous bits, and the lengths of the runs that are aligned and that are masked alike."""
+    array = known.array(op.operands[0])
+    if array.unit_axis is None:
+        return (), 1, 1
+    axis = op.attributes["order"].index(array.unit_axis)
+    origin = op.attributes["steps"][axis] * known.pattern(indices_of(op)[axis]).divisor
+    masks = axis_masks(shape_of(accessed_tile(op)))[axis]
+    return masks, math.gcd(array.vector, origin), array.size_divisor
+
+
+def _element_run(op: Op, known: Alignment) -> tuple[BitMap, int, int]:
+    array = known.array(op.operands[0])
+    others = [known.pattern(index) for index in indices_of(op)]
+    axis = 0 if op.attributes["raw"] else array.unit_axis
+    if axis is None:
+        return (), 1, 1
+    along = others.pop(axis)
+    counting = _while_constant(along.counting_bits(), others)
+    aligned = _while_constant(along.aligned_run(array.vector), others)
+    uniform = 1 << len(_while_constant(aligned, [known.pattern(op.operands[1])]))
+    if op.attributes["check_bounds"]:
+        uniform = min(uniform, array.size_divisor)
+    return tuple(1 << bit for bit in counting), 1 << len(aligned), uniform
+
+
+def _while_constant(bits: list[int], patterns: list[Pattern]) -> list[int]:
+    varying = (n for n, bit in enumerate(bits) if any(pattern.steps[bit] != 0 for pattern in patterns))
+    return bits[: next(varying, len(bits))]

@@ -1,0 +1,122 @@
+"""Sources of values, and operations on each element by itself."""
+
+from __future__ import annotations
+
+from tile_compiler.cuda.emit.arithmetic import compute
+from tile_compiler.cuda.emit.code import Index, joined, mapped
+from tile_compiler.cuda.emit.emitter import Emitter, emits
+from tile_compiler.cuda.emit.scalars import bits_of, c_type, instruction, literal
+from tile_compiler.cuda.emit.tiles import Tile, computed, declare, index_bits, stored
+from tile_compiler.cuda.layouts import Layout, bytes_of
+from tile_compiler.dtypes import bfloat16, float16, float32
+from tile_compiler.ir.core import Kind, Op
+from tile_compiler.ir.passes.bits import identity, log2
+from tile_compiler.ir.passes.editing import constant_of, dtype_of, is_tile
+
+_COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+
+
+def _operands(e: Emitter, op: Op, layout: Layout) -> list[Tile]:
+    return [e.operand(op, value, layout) for value in op.operands]
+
+
+@emits(Kind.CONSTANT, Kind.UNDEFINED)
+def _constant(e: Emitter, op: Op, layout: Layout) -> None:
+    (result,) = op.results
+    if not is_tile(result):
+        e.handles[result] = "{}"
+        return
+    dtype = dtype_of(result)
+    text = literal(op.attributes["value"], dtype) if op.kind is Kind.CONSTANT else f"({c_type(dtype)})0"
+    e.define(result, computed(dtype, layout, lambda _: text))
+
+
+@emits(Kind.TABLE)
+def _table(e: Emitter, op: Op, layout: Layout) -> None:
+    """Holds bits, since a table's initialiser cannot spell infinity or NaN."""
+    dtype, name = dtype_of(op.results[0]), e.code.name("table")
+    word = f"u{8 * bytes_of(dtype)}"
+    items = ", ".join(f"{bits_of(value, dtype):#x}" for value in op.attributes["values"])
+    e.code.add(f"static const {word} {name}[] = {{{items}}};")
+    cast, every = f"bit_cast<{c_type(dtype)}>", identity(layout.bits)
+    e.compute(op.results[0], layout, lambda r: f"{cast}({name}[{index_bits(layout, every, r)}])")
+
+
+@emits(Kind.IOTA)
+def _iota(e: Emitter, op: Op, layout: Layout) -> None:
+    ctype = c_type(dtype_of(op.results[0]))
+    e.compute(op.results[0], layout, lambda r: f"({ctype}){index_bits(layout, identity(layout.bits), r)}")
+
+
+@emits(Kind.BLOCK_ID, Kind.GRID_SIZE)
+def _grid(e: Emitter, op: Op, layout: Layout) -> None:
+    variable = "blockIdx" if op.kind is Kind.BLOCK_ID else "gridDim"
+    e.compute(op.results[0], layout, lambda _: f"{variable}.{'xyz'[op.attributes['axis']]}")
+
+
+@emits(Kind.UNARY, Kind.BINARY)
+def _arithmetic(e: Emitter, op: Op, layout: Layout) -> None:
+    tiles, fn = _operands(e, op, layout), op.attributes["fn"]
+    dtype, divisor = tiles[0].dtype, constant_of(op.operands[-1])
+    by_power = dtype.is_integer and isinstance(divisor, int) and divisor > 0 and divisor & divisor - 1 == 0
+
+    def element(r: Index) -> str:
+        if by_power and isinstance(divisor, int) and fn in ("floordiv", "mod"):
+            rest = f">> {log2(divisor)}" if fn == "floordiv" else f"& {literal(divisor - 1, dtype)}"
+            return f"({c_type(dtype)})({tiles[0].at(r)} {rest})"
+        return compute(e.to, fn, dtype, op.attributes, [tile.at(r) for tile in tiles])
+
+    e.compute(op.results[0], layout, element, *tiles)
+
+
+@emits(Kind.COMPARE)
+def _compare(e: Emitter, op: Op, layout: Layout) -> None:
+    tiles, operator = _operands(e, op, layout), f" {_COMPARISONS[op.attributes['fn']]} "
+
+    def element(r: Index) -> str:
+        return f"({operator.join(e.to.number(tile.at(r), tile.dtype) for tile in tiles)})"
+
+    e.compute(op.results[0], layout, element, *tiles)
+
+
+@emits(Kind.SELECT)
+def _select(e: Emitter, op: Op, layout: Layout) -> None:
+    condition, x, y = _operands(e, op, layout)
+    e.compute(
+        op.results[0], layout, lambda r: f"({condition.at(r)} ? {x.at(r)} : {y.at(r)})", condition, x, y
+    )
+
+
+@emits(Kind.CONVERT)
+def _convert(e: Emitter, op: Op, layout: Layout) -> None:
+    (x,), (result,) = _operands(e, op, layout), op.results
+    target, rounding = dtype_of(result), op.attributes.get("rounding")
+    halving = x.dtype is float32 and target in (float16, bfloat16) and rounding is None
+    if not halving or not 1 < layout.count <= e.code.unroll_limit:
+        e.compute(result, layout, lambda r: e.to.convert(x.at(r), x.dtype, target, rounding), x)
+        return
+    # One instruction converts two elements, and leaves them packed as stores and products want them.
+    tile = declare(e.code, e.wish(result), target, layout)
+    with e.code.loop(layout.count // 2) as pair:
+        low = mapped(pair, identity(len(layout.registers))[1:])
+        high = joined("|", low, 1)
+        opcode = f"cvt.rn.{c_type(target)}x2.f32"
+        both = instruction(e.code, opcode, "u32", ("float", x.at(high)), ("float", x.at(low)))
+        word = e.code.let("u32", "pair", both)
+        e.code.add(f"{tile.at(low)} = {word}, {tile.at(high)} = {word} >> 16;")
+    e.define(result, tile)
+
+
+@emits(Kind.BITCAST)
+def _bitcast(e: Emitter, op: Op, layout: Layout) -> None:
+    (x,), target = _operands(e, op, layout), dtype_of(op.results[0])
+    cast = "(bool)" if target.is_bool else f"bit_cast<{c_type(target)}, {c_type(x.dtype)}>"
+    e.compute(op.results[0], layout, lambda r: f"{cast}({x.at(r)})", x)
+
+
+@emits(Kind.ASSUME, Kind.RESHAPE, Kind.PERMUTE, Kind.BROADCAST)
+def _view(e: Emitter, op: Op, layout: Layout) -> None:
+    (tile,), (result,) = _operands(e, op, layout), op.results
+    # A debugger can show only what has a variable.
+    named = e.wish(result) != "v" and layout.count <= e.code.unroll_limit
+    e.define(result, stored(e.code, e.wish(result), tile) if named else tile)

@@ -1,0 +1,74 @@
+"""Runs the analyses, in order, and gathers what the emitters need to know."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from tile_compiler.cuda.accesses import Access, describe_access
+from tile_compiler.cuda.layouts import bytes_of
+from tile_compiler.cuda.pipelines import Pipeline, PipelinePlanner
+from tile_compiler.cuda.placement import Placements
+from tile_compiler.cuda.products import GROUP_THREADS, Product, Unit, choose_unit, plan_product
+from tile_compiler.cuda.program import LaunchFacts, Settings
+from tile_compiler.ir.core import Kernel, Kind, Op, Region, Value
+from tile_compiler.ir.passes.alignment import Alignment, Fact, Pattern
+from tile_compiler.ir.passes.editing import ACCESSES, dtype_of, is_tile, shape_of, size_of
+from tile_compiler.ir.passes.ordering import Aliasing, find_barriers
+
+
+class Plan(NamedTuple):
+    kernel: Kernel
+    settings: Settings
+    threads: int
+    known: Alignment
+    aliasing: Aliasing
+    barriers: set[Op]
+    accesses: dict[Op, Access]
+    products: dict[Op, Product]
+    placements: Placements
+    pipelines: dict[Op, Pipeline]
+
+    @property
+    def uses_groups(self) -> bool:
+        return any(product.unit is Unit.GROUP for product in self.products.values())
+
+
+def make_plan(kernel: Kernel, settings: Settings, facts: LaunchFacts) -> Plan:
+    body = kernel.body
+    given: dict[Value, Fact] = {}
+    for parameter, fact in zip(kernel.parameters, facts.parameters, strict=True):
+        given[parameter.value] = Pattern((), fact) if isinstance(fact, int) else fact
+    known = Alignment(body, given)
+    aliasing = Aliasing(kernel, facts.overlapping)
+    threads = settings.threads or choose_threads(body, settings.arch)
+    accesses = {op: describe_access(op, known) for op in body.walk() if op.kind in ACCESSES}
+    mmas = [op for op in body.walk() if op.kind is Kind.MMA]
+    products = {op: plan_product(op, settings.arch, threads, accesses, len(mmas) > 1) for op in mmas}
+    placements = Placements(body, threads, accesses, products)
+    pipelines = PipelinePlanner(kernel, settings, known, aliasing, products, placements).plan()
+    barriers = find_barriers(body, aliasing)
+    return Plan(
+        kernel, settings, threads, known, aliasing, barriers, accesses, products, placements, pipelines
+    )
+
+
+def choose_threads(body: Region, arch: int) -> int:
+    """Enough for the largest tile to fit in registers, with several loads in flight in each thread."""
+    tiles = [value for op in body.walk() for value in op.results if is_tile(value)]
+    largest = max(map(size_of, tiles), default=1)
+    products = [op for op in body.walk() if op.kind is Kind.MMA]
+    if products and largest <= 1 << 16:
+        return max(_threads_for_product(op, arch) for op in products)
+    if largest <= 1024:
+        return min(max(largest // 4, 32), 128)
+    return min(max(largest // (16 if largest <= 4096 else 32), 128), 1024)
+
+
+def _threads_for_product(op: Op, arch: int) -> int:
+    total = op.results[0]
+    words = size_of(total) * bytes_of(dtype_of(total)) // 4
+    if choose_unit(op, arch, 2 * GROUP_THREADS) is Unit.GROUP:
+        two = shape_of(total)[-2] >= 128 or words > 64 * 256
+    else:
+        two = words > 64 * GROUP_THREADS
+    return GROUP_THREADS << two

@@ -1,0 +1,205 @@
+"""`--sanitize`: puts an assert before each operation whose indices the language takes on trust.
+
+Such an assert has a `rule`. Its `message`, and each of its `shown` values, is a format for what it watches.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
+
+from tile_compiler.dtypes import bool_, int32, int64
+from tile_compiler.ir.core import Kernel, Kind, Op, Value
+from tile_compiler.ir.passes.editing import (
+    ACCESSES,
+    TILE_ACCESSES,
+    Builder,
+    accessed_tile,
+    control_regions,
+    index_dtype_of,
+    indices_of,
+    made_by,
+    rank_of,
+    shape_of,
+)
+
+
+def _extent(build: Builder, kind: Kind, array: Value, axis: int) -> Value:
+    return build.convert(build.tile(kind, index_dtype_of(array), (), array, axis=axis), int64)
+
+
+def _sizes(build: Builder, array: Value) -> list[Value]:
+    return [_extent(build, Kind.ARRAY_SIZE, array, axis) for axis in range(rank_of(array))]
+
+
+def _all(build: Builder, conditions: Sequence[Value], shape: tuple[int, ...]) -> Value:
+    return reduce(lambda x, y: build.binary("and", x, y), conditions, build.constant(True, bool_, shape))
+
+
+def _within(build: Builder, index: Value, size: Value | int) -> Value:
+    return build.binary("and", build.compare("ge", index, 0), build.compare("lt", index, size))
+
+
+def _origins(build: Builder, op: Op) -> list[Value]:
+    """Of a tile access, by the array's axes."""
+    pairs = zip(indices_of(op), op.attributes["steps"], strict=True)
+    origins = [build.binary("mul", build.convert(index, int64), step) for index, step in pairs]
+    return [origins[op.attributes["order"].index(axis)] for axis in range(len(origins))]
+
+
+def _coordinates(build: Builder, op: Op) -> list[Value]:
+    if op.kind not in TILE_ACCESSES:
+        return [build.convert(index, int64) for index in indices_of(op)]
+    shape, coordinates = shape_of(accessed_tile(op)), []
+    for axis, origin in enumerate(_origins(build, op)):
+        along = op.attributes["order"].index(axis)
+        line = build.binary("add", build.tile(Kind.IOTA, int64, (shape[along],)), origin)
+        upright = tuple(extent if number == along else 1 for number, extent in enumerate(shape))
+        coordinates.append(build.broadcast(build.reshape(line, upright), shape))
+    return coordinates
+
+
+def _inside(build: Builder, op: Op, coordinates: list[Value]) -> Value:
+    pairs = zip(coordinates, _sizes(build, op.operands[0]), strict=True)
+    return _all(build, [_within(build, index, size) for index, size in pairs], shape_of(accessed_tile(op)))
+
+
+def taking_part(build: Builder, op: Op) -> Value:
+    """The elements that an access reads or writes."""
+    if op.kind in TILE_ACCESSES:
+        return _inside(build, op, _coordinates(build, op))
+    if op.attributes["raw"] or not op.attributes["check_bounds"]:
+        return op.operands[1]
+    return build.binary("and", op.operands[1], _inside(build, op, _coordinates(build, op)))
+
+
+def _fields(first: int, count: int) -> str:
+    return f"({', '.join(f'{{{first + n}}}' for n in range(count))}{',' * (count == 1)})"
+
+
+class _Checker:
+    def __init__(self, build: Builder, names: Mapping[Value, str]) -> None:
+        self.build = build
+        self._names = names
+
+    def name(self, array: Value) -> str:
+        while op := made_by(array, Kind.ARRAY_SLICE, Kind.LIST_ITEM):
+            array = op.operands[0]
+        return f"`{self._names.get(array) or array.name or 'the array'}`"
+
+    def require(
+        self,
+        condition: Value,
+        watched: Sequence[Value],
+        message: str,
+        rule: str = "out-of-bounds",
+        **shown: str,
+    ) -> None:
+        tiles = [self.build.broadcast(value, shape_of(condition)) for value in watched]
+        self.build.add(Kind.ASSERT, [], condition, *tiles, message=message, rule=rule, shown=shown)
+
+    def access(self, op: Op) -> None:
+        build, array = self.build, op.operands[0]
+        shape, sizes, name = shape_of(accessed_tile(op)), _sizes(build, array), self.name(array)
+        verb = "atomic operation" if op.kind in (Kind.ATOMIC, Kind.ATOMIC_CAS) else op.kind.value
+        index, extents = _fields(0, len(sizes)), _fields(len(sizes), len(sizes))
+        if op.kind in TILE_ACCESSES:
+            origins = _origins(build, op)
+            lengths = [shape[op.attributes["order"].index(axis)] for axis in range(len(sizes))]
+            touching = [build.compare("gt", origin, -n) for origin, n in zip(origins, lengths, strict=True)]
+            touching += [
+                build.compare("lt", origin, size) for origin, size in zip(origins, sizes, strict=True)
+            ]
+            message = (
+                f"the tile of this {verb} starts at element {index}, wholly outside {name} of shape {extents}"
+            )
+            condition = build.broadcast(_all(build, touching, ()), (1,) * len(shape))
+            self.require(condition, [*origins, *sizes], message, index=index, shape=extents)
+        if op.attributes.get("raw"):
+            self._raw_access(op, sizes)
+        elif not op.attributes["check_bounds"]:
+            coordinates = _coordinates(build, op)
+            fine = _inside(build, op, coordinates)
+            if op.kind not in TILE_ACCESSES:
+                fine = build.binary("or", fine, build.invert(op.operands[1]))
+            message = (
+                f"this {verb} has no bounds check, and element {index} is outside {name} of shape {extents}"
+            )
+            self.require(fine, [*coordinates, *sizes], message, index=index, shape=extents)
+
+    def _raw_access(self, op: Op, sizes: list[Value]) -> None:
+        build, array = self.build, op.operands[0]
+        # Published kernels reach past a slice, into the rest of the array that it was cut from.
+        if made_by(array, Kind.ARRAY_SLICE):
+            return
+        span = build.constant(1, int64)
+        for axis, size in enumerate(sizes):
+            reach = build.binary(
+                "mul", build.binary("sub", size, 1), _extent(build, Kind.ARRAY_STRIDE, array, axis)
+            )
+            span = build.binary("add", span, reach)
+        (offset,) = _coordinates(build, op)
+        fine = build.binary("or", _within(build, offset, span), build.invert(op.operands[1]))
+        message = f"offset {{0}} lies outside the {{1}} elements of memory that {self.name(array)} spans"
+        self.require(fine, [offset, span], message, offset="{0}")
+
+    def slice(self, op: Op) -> None:
+        build, array, axis = self.build, op.operands[0], op.attributes["axis"]
+        start, stop = (build.convert(value, int64) for value in op.operands[1:])
+        size = _extent(build, Kind.ARRAY_SIZE, array, axis)
+        ordered = [
+            build.compare("ge", start, 0),
+            build.compare("ge", stop, start),
+            build.compare("le", stop, size),
+        ]
+        message = f"the slice {{0}}:{{1}} does not lie in axis {axis} of {self.name(array)}, of size {{2}}"
+        self.require(
+            _all(build, ordered, ()), [start, stop, size], message, start="{0}", stop="{1}", size="{2}"
+        )
+
+    def sub_tile(self, op: Op) -> None:
+        whole = shape_of(op.operands[0])
+        part = shape_of(op.results[0] if op.kind is Kind.EXTRACT else op.operands[1])
+        for axis, value in enumerate(op.operands[len(op.operands) - len(whole) :]):
+            index, count = self.build.convert(value, int64), whole[axis] // part[axis]
+            message = f"index {{0}} is outside the {count} sub-tiles along axis {axis}"
+            self.require(_within(self.build, index, count), [index], message, index="{0}")
+
+    def list_item(self, op: Op) -> None:
+        build, items = self.build, op.operands[0]
+        index, length = build.convert(op.operands[1], int64), build.tile(Kind.LIST_LENGTH, int32, (), items)
+        message = f"index {{0}} is outside {self.name(items)}, a list of {{1}} arrays"
+        self.require(
+            _within(build, index, build.convert(length, int64)), [index, length], message, index="{0}"
+        )
+
+    def assumption(self, op: Op) -> None:
+        (value,), divisor = op.operands, op.attributes["divisor"]
+        rest = self.build.binary("mod", self.build.convert(value, int64), divisor)
+        message = f"{{0}} is assumed to be divisible by {divisor}, and is not"
+        self.require(self.build.compare("eq", rest, 0), [value], message, "false-assumption")
+
+
+_CHECKS: dict[Kind, Callable[[_Checker, Op], None]] = {
+    **dict.fromkeys(ACCESSES, _Checker.access),
+    Kind.ARRAY_SLICE: _Checker.slice,
+    Kind.EXTRACT: _Checker.sub_tile,
+    Kind.INSERT: _Checker.sub_tile,
+    Kind.LIST_ITEM: _Checker.list_item,
+    Kind.ASSUME: _Checker.assumption,
+}
+
+
+def check_bounds(kernel: Kernel) -> None:
+    names = {
+        parameter.value: "".join(
+            f"[{part}]" if isinstance(part, int) else f".{part}" for part in parameter.path
+        )[1:]
+        for parameter in kernel.parameters
+    }
+    for region in control_regions(kernel.body):
+        originals, region.ops = region.ops, []
+        for op in originals:
+            if op.kind in _CHECKS:
+                _CHECKS[op.kind](_Checker(Builder(region.ops, op.location), names), op)
+            region.ops.append(op)

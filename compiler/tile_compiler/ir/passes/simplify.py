@@ -1,0 +1,85 @@
+"""Rewrites that remove work: hoisting, common subexpressions and dead code."""
+
+from __future__ import annotations
+
+from collections import ChainMap, Counter
+
+from tile_compiler.enums import MemoryOrder
+from tile_compiler.ir.core import Kind, Op, Region, Value
+from tile_compiler.ir.passes.editing import LOOPS, PURE, READS
+
+
+def simplify(body: Region) -> None:
+    hoist_invariants(body)
+    share_subexpressions(body)
+    remove_dead_code(body)
+
+
+def hoist_invariants(region: Region) -> None:
+    """Moves what is the same in every iteration to just before its loop."""
+    ops: list[Op] = []
+    for op in region.ops:
+        for inner in op.regions:
+            hoist_invariants(inner)
+        if op.kind in LOOPS:
+            body = op.regions[0]
+            varying = set(body.parameters)
+            staying = []
+            for candidate in body.ops:
+                if (
+                    candidate.kind in PURE
+                    and not candidate.regions
+                    and varying.isdisjoint(candidate.operands)
+                ):
+                    ops.append(candidate)
+                else:
+                    staying.append(candidate)
+                    varying.update(candidate.results)
+            body.ops = staying
+        ops.append(op)
+    region.ops = ops
+
+
+def share_subexpressions(body: Region) -> None:
+    """Drops a pure operation if an equal one has run on every path to it."""
+    replaced: dict[Value, Value] = {}
+
+    def visit(region: Region, known: ChainMap[object, Value]) -> None:
+        ops = []
+        for op in region.ops:
+            op.operands = tuple(replaced.get(value, value) for value in op.operands)
+            for inner in op.regions:
+                visit(inner, known.new_child())
+            if op.kind in PURE and not op.regions and op.kind is not Kind.UNDEFINED:
+                result = op.results[0]
+                # By text, so that 0.0 and -0.0 differ and NaN equals itself.
+                first = known.setdefault((op.kind, op.operands, repr(op.attributes), result.type), result)
+                if first is not result:
+                    replaced[result] = first
+                    continue
+            ops.append(op)
+        region.ops = ops
+
+    visit(body, ChainMap())
+
+
+def remove_dead_code(body: Region) -> None:
+    uses = Counter(value for op in body.walk() for value in op.operands)
+
+    def visit(region: Region) -> None:
+        live = []
+        for op in reversed(region.ops):
+            if _is_removable(op) and not any(uses[result] for result in op.results):
+                uses.subtract(op.operands)
+                continue
+            for inner in op.regions:
+                visit(inner)
+            live.append(op)
+        region.ops = live[::-1]
+
+    visit(body)
+
+
+def _is_removable(op: Op) -> bool:
+    weak = op.attributes.get("memory_order", MemoryOrder.WEAK) is MemoryOrder.WEAK
+    return op.kind in PURE or op.kind is Kind.LIST_ITEM or (op.kind in READS and weak)

@@ -1,0 +1,105 @@
+"""The CUDA driver: errors as exceptions, contexts, and memory."""
+
+from __future__ import annotations
+
+import ctypes
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from cuda.bindings import driver as cu
+
+from tile_runtime.device import Fault, KernelFault
+
+
+class DriverError(KernelFault):
+    def __init__(self, status: Any, consequence: str = "") -> None:
+        text = cu.cuGetErrorString(status)[1] or b"unknown error"
+        self.reason = f"{text.decode()} ({status.name})"
+        super().__init__(Fault("hardware-fault", f"the GPU reports: {self.reason}{consequence}", None))
+
+
+def checked(outcome: tuple[Any, ...]) -> Any:
+    """The result of a driver call."""
+    if outcome[0]:
+        raise DriverError(outcome[0])
+    return outcome[-1]
+
+
+def architecture(device: object) -> int:
+    major, minor = (
+        checked(cu.cuDeviceGetAttribute(getattr(cu.CUdevice_attribute, name), device))
+        for name in (
+            "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR",
+            "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR",
+        )
+    )
+    return int(10 * major + minor)
+
+
+def is_capturing(stream: int) -> bool:
+    return bool(checked(cu.cuStreamIsCapturing(stream)))
+
+
+class Context:
+    """One of the program's contexts."""
+
+    def __init__(self, handle: int) -> None:
+        self.handle = handle
+        with self.at_work():
+            self.ordinal = int(checked(cu.cuCtxGetDevice()))
+            self.arch = architecture(self.ordinal)
+            self.own_stream = int(checked(cu.cuStreamCreate(cu.CUstream_flags.CU_STREAM_NON_BLOCKING)))
+
+    @contextmanager
+    def at_work(self) -> Iterator[None]:
+        """Makes the context current, and lets it load and allocate while a graph is being captured."""
+        checked(cu.cuCtxPushCurrent(self.handle))
+        mode = checked(
+            cu.cuThreadExchangeStreamCaptureMode(cu.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
+        )
+        try:
+            yield
+        finally:
+            cu.cuThreadExchangeStreamCaptureMode(mode)
+            cu.cuCtxPopCurrent()
+
+
+def _free(context: Context, pointer: int) -> None:
+    cu.cuCtxPushCurrent(context.handle)
+    mode = cu.cuThreadExchangeStreamCaptureMode(cu.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)[1]
+    cu.cuMemFree(pointer)  # This waits for the kernels that may be using it.
+    if mode is not None:
+        cu.cuThreadExchangeStreamCaptureMode(mode)
+    cu.cuCtxPopCurrent()
+
+
+class Memory:
+    """Device memory that starts with `data`, and lives as long as this object."""
+
+    def __init__(self, context: Context, data: bytes, size: int = 0) -> None:
+        self.context = context
+        self.size = max(size, len(data))
+        with context.at_work():
+            self.pointer = int(checked(cu.cuMemAlloc(max(self.size, 1))))
+        weakref.finalize(self, _free, context, self.pointer).atexit = False
+        self.write(data)
+
+    def write(self, data: bytes, offset: int = 0) -> None:
+        with self.context.at_work():
+            checked(cu.cuMemcpyHtoDAsync(self.pointer + offset, data, len(data), self.context.own_stream))
+            checked(cu.cuStreamSynchronize(self.context.own_stream))
+
+    def fetch(self, offset: int, size: int, stream: int) -> bytes:
+        """Waits for the work on `stream`. The context must be current."""
+        data = ctypes.create_string_buffer(size)
+        checked(cu.cuStreamSynchronize(stream))
+        checked(cu.cuMemcpyDtoHAsync(ctypes.addressof(data), self.pointer + offset, size, stream))
+        checked(cu.cuStreamSynchronize(stream))
+        return data.raw
+
+    def read(self) -> bytes:
+        with self.context.at_work():
+            checked(cu.cuCtxSynchronize())
+            return self.fetch(0, self.size, self.context.own_stream)

@@ -1,0 +1,109 @@
+"""One instantiation of a kernel: its variants, built as launches need them, and the launch itself."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from cuda.bindings import driver as cu
+
+from tile_compiler.cuda import LaunchFacts, Settings
+from tile_compiler.ir.core import Kernel
+from tile_compiler.types import ListType
+from tile_runtime.device import Argument, Grid, Hints, RunOptions
+from tile_runtime.gpu import tensor_maps
+from tile_runtime.gpu.build import build_cubin, make_program, settings_for
+from tile_runtime.gpu.contexts import Contexts, Workplace
+from tile_runtime.gpu.driver import DriverError, checked, is_capturing
+from tile_runtime.gpu.parameters import Parameters
+from tile_runtime.gpu.specialization import Specializer
+
+_SHARED_BYTES = cu.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+
+
+class Variant:
+    """Code for one context and one set of facts."""
+
+    def __init__(self, place: Workplace, kernel: Kernel, settings: Settings, facts: LaunchFacts) -> None:
+        self.program = program = make_program(kernel, settings, facts)
+        cubin = build_cubin(kernel, program, settings)
+        with place.context.at_work():
+            module = checked(cu.cuModuleLoadData(cubin))
+            self._function = checked(cu.cuModuleGetFunction(module, program.entry.encode()))
+            checked(cu.cuFuncSetAttribute(self._function, _SHARED_BYTES, program.shared_bytes))
+        self.reports = bool(program.checks or program.prints or settings.sanitize)
+        has_lists = any(isinstance(parameter.value.type, ListType) for parameter in kernel.parameters)
+        self.plain = not self.reports and not has_lists
+        self._parameters = Parameters(kernel, program)
+        self._lock = threading.Lock()
+
+    def start(
+        self,
+        grid: Grid,
+        stream: int,
+        arguments: Sequence[Any],
+        upload: Callable[[bytes], int],
+        extras: Sequence[int],
+    ) -> None:
+        program, parameters = self.program, self._parameters
+        maps = [tensor_maps.encode(each, arguments[each.parameter]) for each in program.tensor_maps]
+        with self._lock:
+            parameters.fill(maps, arguments, upload, extras)
+            (status,) = cu.cuLaunchKernel(
+                self._function,
+                *grid,
+                program.threads,
+                1,
+                1,
+                program.shared_bytes,
+                stream,
+                parameters.address,
+                0,
+            )
+        if status:
+            raise DriverError(status, "; the cause may be an earlier launch, which `--sanitize` would show")
+
+
+class Launcher:
+    def __init__(self, contexts: Contexts, kernel: Kernel, options: RunOptions, hints: Hints) -> None:
+        self._contexts = contexts
+        self._kernel = kernel
+        self._options = options
+        self._hints = hints
+        self._specialize = Specializer(kernel)
+        self._variants: dict[tuple[Workplace, LaunchFacts], Variant] = {}
+
+    def __call__(self, grid: Grid, stream: int, arguments: Sequence[Argument]) -> None:
+        place, current = self._contexts.find(stream, arguments)
+        try:
+            if current:
+                self._launch(place, grid, stream, arguments)
+            else:
+                with place.context.at_work():
+                    self._launch(place, grid, stream, arguments)
+        except DriverError:
+            place.failed = True
+            raise
+
+    def _launch(self, place: Workplace, grid: Grid, stream: int, arguments: Sequence[Argument]) -> None:
+        facts = self._specialize(arguments)
+        variant = self._variants.get((place, facts))
+        if variant is None:
+            settings = settings_for(place.context.arch, self._options, self._hints)
+            variant = self._variants[place, facts] = Variant(place, self._kernel, settings, facts)
+        if variant.plain and not place.captured:
+            variant.start(grid, stream, arguments, place.table, ())
+        elif is_capturing(stream):
+            extras = (
+                place.mailbox_for_graph(variant.program).addresses(variant.program) if variant.reports else []
+            )
+            variant.start(grid, stream, arguments, place.lasting_table, extras)
+        else:
+            place.collect_from_graphs(stream)
+            if not variant.reports:
+                variant.start(grid, stream, arguments, place.table, ())
+                return
+            with place.mailbox(variant.program) as mailbox:
+                variant.start(grid, stream, arguments, place.table, mailbox.addresses(variant.program))
+                mailbox.collect(variant.program, stream)
