@@ -31,7 +31,7 @@ class Tile(NamedTuple):
 class _Array(NamedTuple):
     dtype: DType
     rank: int
-    index: Tile
+    index_type: Tile
 
 
 def need(condition: object, rule: str) -> None:
@@ -156,7 +156,7 @@ def _counts_only(op: Op) -> None:
     """What a jump passes on is checked by the verifier, which knows where it goes."""
 
 
-@_rule(Kind.CONSTANT, "0", 1, "value")
+@_rule(Kind.CONSTANT, "0", 1, "value literal?")
 def _constant(op: Op) -> None:
     _exact([op.attributes["value"]], _tile(op.results[0]).dtype)
 
@@ -355,7 +355,7 @@ def _mma(op: Op) -> None:
 def _array_query(op: Op) -> None:
     array = _array(op.operands[0])
     _axis(op.attributes["axis"], array.rank)
-    _all_are(op.results, array.index)
+    _all_are(op.results, array.index_type)
 
 
 @_rule(Kind.ARRAY_SLICE, "3", 1, "axis")
@@ -376,7 +376,7 @@ def _array_at(op: Op) -> None:
     array = _array(op.results[0])
     _all_are(op.operands[:1], Tile(dtypes.pointer_to(array.dtype)))
     need(len(op.operands) == 1 + 2 * array.rank, "needs a size and a stride for each axis")
-    _all_are(op.operands[1:], array.index)
+    _all_are(op.operands[1:], array.index_type)
 
 
 @_rule(Kind.LIST_LENGTH, "1", 1)
@@ -400,7 +400,7 @@ def _tile_access(op: Op) -> None:
     need(_tile(tile).dtype is array.dtype, "the tile must have the array's dtype")
     ranks = {len(_tile(tile).shape), len(index), len(steps), array.rank}
     need(len(ranks) == 1, "tile, index and steps must have the array's rank")
-    _all_are(index, array.index)
+    _all_are(index, array.index_type)
     need(sorted(op.attributes["order"]) == list(range(array.rank)), "order must be a permutation")
     need(all(type(step) is int and step > 0 for step in steps), "steps must be positive")
 

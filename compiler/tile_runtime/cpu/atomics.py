@@ -1,4 +1,4 @@
-"""Atomic operations. Those on one address take effect one after another, in the order of rows and elements."""
+"""Atomic operations. Those on one address take effect in turn, in the order of rows and elements."""
 
 from __future__ import annotations
 
@@ -30,6 +30,10 @@ Update = Callable[..., Tile]
 its history, which is one longer than the operands."""
 
 
+def _swap(held: Tile, expected: Tile, desired: Tile) -> Tile:
+    return np.where(bits(held) == bits(expected), desired, held)
+
+
 def _swap_history(held: Tile, expected: Tile, desired: Tile) -> Tile:
     current, history = bits(held).item(), []
     for old, new in zip(bits(expected).tolist(), bits(desired).tolist(), strict=True):
@@ -40,7 +44,7 @@ def _swap_history(held: Tile, expected: Tile, desired: Tile) -> Tile:
 
 def _updates(op: Op) -> tuple[Update, Update]:
     if op.kind is Kind.ATOMIC_CAS:
-        return lambda held, old, new: np.where(bits(held) == bits(old), new, held), _swap_history
+        return _swap, _swap_history
     fn = op.attributes["fn"]
     if fn == "xchg":
         return lambda held, new: new, lambda held, new: np.concatenate([held, new])

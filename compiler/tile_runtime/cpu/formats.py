@@ -35,11 +35,20 @@ def storage(dtype: DType) -> np.dtype[Any]:
     if dtype.pointee is not None:
         return np.dtype(np.int64)
     special = {bfloat16: ml_dtypes.bfloat16, tfloat32: np.float32, dtypes.bool_: np.bool_}
-    return np.dtype(special.get(dtype, dtype.name))
+    held: np.dtype[Any] = np.dtype(special.get(dtype, dtype.name))
+    return held
 
 
 def bits(tile: Tile) -> Tile:
     return tile.view(f"u{tile.itemsize}")
+
+
+def split_nibbles(packed: Tile) -> Tile:
+    return np.stack([packed & 15, packed >> 4], axis=-1).reshape(*packed.shape[:-1], -1)
+
+
+def join_nibbles(codes: Tile) -> Tile:
+    return np.asarray(codes[..., ::2] & 15 | codes[..., 1::2] << 4)
 
 
 def numbers(tile: Tile, dtype: DType) -> Tile:
@@ -114,14 +123,14 @@ def flush(values: Tile) -> Tile:
 def undetermined(dtype: DType, shape: tuple[int, ...]) -> Tile:
     """What stands where the language promises nothing: far from zero and of both signs, so that it spoils a
     sum, a maximum or a minimum. It is finite since published kernels mask by adding -inf."""
-    pair = (208, -112) if dtype.is_float else (1, 1) if dtype.is_bool else (104, -56)
+    pair = (208, -48) if dtype.is_float else (1, 1) if dtype.is_bool else (104, -24)
     pattern = convert(np.array(pair, np.int32), dtypes.int32, dtype)
     return np.resize(pattern, (1,) * len(shape) + (shape[-1:] or (1,)))
 
 
 def _truncate(values: Tile, target: DType) -> Tile:
-    """Out of range the language promises nothing. This saturates at 32 or 64 bits, as the GPU does."""
-    wide = dtypes.BY_NAME[f"{'' if target.is_signed else 'u'}int{max(target.bitwidth, 32)}"]
+    """Out of range the language promises nothing. This saturates at 16 bits or more, as the GPU does."""
+    wide = dtypes.BY_NAME[f"{'' if target.is_signed else 'u'}int{max(target.bitwidth, 16)}"]
     low, high = wide.bounds
     above = values >= float(high + 1)
     whole = np.where(above | np.isnan(values), 0, np.maximum(values, float(low))).astype(storage(wide))

@@ -118,7 +118,7 @@ class Lane(NamedTuple):
 
 def first_lane(group: Group, where: Tile) -> Lane:
     """The first element at which `where` holds, in the lowest block that has one."""
-    rows = np.flatnonzero(spread(where.reshape(len(where), -1).any(axis=1), (), len(group.blocks)))
+    rows = np.flatnonzero(np.broadcast_to(where.reshape(len(where), -1).any(axis=1), len(group.blocks)))
     row = int(rows[group.blocks[rows].argmin()])
     inner = where[min(row, len(where) - 1)]
     return Lane(row, tuple(map(int, np.unravel_index(inner.argmax(), inner.shape))))

@@ -11,10 +11,9 @@ from tile_compiler.ir.core import Kernel, Kind, Op, Parameter
 from tile_compiler.types import TileType
 from tile_runtime.cpu import accesses, arrays, atomics, effects, formats, tiles  # noqa: F401  They fill BUILDERS.
 from tile_runtime.cpu.actions import BUILDERS
-from tile_runtime.cpu.formats import Tile
-from tile_runtime.cpu.groups import Action, Group, Launch, dtype_of, shape_of, spread
+from tile_runtime.cpu.groups import Action, Group, Launch, dtype_of, shape_of
 from tile_runtime.cpu.memory import Array
-from tile_runtime.cpu.merging import merge
+from tile_runtime.cpu.merging import custom_merge
 from tile_runtime.cpu.program import Program, Slots
 from tile_runtime.cpu.sanitizer import Sanitizer
 from tile_runtime.cpu.scheduler import Scheduler
@@ -65,6 +64,8 @@ class Interpreter:
                     if self.sanitizer is not None:
                         launch.races.retire(group)
             finally:
+                for buffer in launch.buffers:
+                    buffer.write_back()
                 launch.flush()
 
 
@@ -88,43 +89,4 @@ def _lower(op: Op) -> tuple[Action, Slots]:
         raise TileUnsupportedFeatureError(
             "multicast operations need several GPUs, and the CPU device has none"
         )
-    return _custom_merge(op) if op.regions else (BUILDERS[op.kind](op), op.operands)
-
-
-def _custom_merge(op: Op) -> tuple[Action, Slots]:
-    """The user's function runs as a kernel of its own, with each pair of elements in the place of a block."""
-    (region,) = op.regions
-    inside = {op, *region.walk()}
-    captured = list(
-        {value: None for inner in region.walk() for value in inner.operands if value.op not in inside}
-    )
-    results = [object() for _ in op.results]
-    pair = object()  # The slot that says which pair each row holds.
-    program = Program(region, _lower, results=results, kept=[pair])
-    count = len(op.operands)
-
-    def custom(group: Group, *operands: Tile) -> object:
-        outer = dict(zip(captured, operands[count:], strict=True))
-        varying = {
-            value: tile for value, tile in outer.items() if isinstance(tile, np.ndarray) and len(tile) > 1
-        }
-        rows = len(group.blocks)
-
-        def merger(left: Sequence[Tile], right: Sequence[Tile]) -> list[Tile]:
-            shape, size = left[0].shape, left[0].size
-            values: dict[object, object] = dict(outer.items())
-            values.update((value, tile.repeat(size // rows, axis=0)) for value, tile in varying.items())
-            values.update(zip(region.parameters, (tile.ravel() for tile in (*left, *right)), strict=True))
-            values[pair] = np.arange(size)
-            pairs = Group(group.launch, group.blocks.repeat(size // rows), values)
-            merged = [np.empty(size, tile.dtype) for tile in left]
-            for done in Scheduler(program, group.launch).run(iter([pairs])):
-                for tile, slot in zip(merged, results, strict=True):
-                    tile[done.values[pair]] = done.values[slot]
-            return [tile.reshape(shape) for tile in merged]
-
-        whole = [spread(tile, tile.shape[1:], rows) for tile in operands[:count]]
-        merged = merge(op, whole, merger)
-        return merged if count > 1 else merged[0]
-
-    return custom, (*op.operands, *captured)
+    return custom_merge(op) if op.regions else (BUILDERS[op.kind](op), op.operands)

@@ -1,4 +1,4 @@
-"""Flattens structured IR into numbered steps with jumps, so that a group can stop at any step and go on later."""
+"""Flattens structured IR into numbered steps with jumps, so that a group can pause at any step."""
 
 from __future__ import annotations
 
@@ -53,11 +53,9 @@ class Program:
         region: Region,
         lower: Callable[[Op], tuple[Action, Slots]],
         guard: Callable[[Op, Action], Action] = lambda op, action: action,
-        results: Slots = (),
-        kept: Slots = (),
     ) -> None:
-        """`lower` gives the action and inputs of a plain operation. `guard` may wrap the action by which an IF
-        or FOR reads its condition or range. What the region yields is left in `results`, and `kept` live to the end."""
+        """`lower` gives the action and inputs of a plain operation. `guard` may wrap the action by which an
+        IF or FOR reads its operands."""
         self.steps: list[Step] = []
         self._lower, self._guard = lower, guard
         self._exits: dict[Op, _Exits] = {}
@@ -65,7 +63,7 @@ class Program:
         self._depth: dict[object, int] = {}  # How many loops enclose the definition.
         self._needed_until: dict[object, int | _Label] = {}
         # A stack, not recursion: helpers inline up to a thousand deep.
-        pending = [self._region(region, results, _Label())]
+        pending = [self._region(region, (), _Label())]
         while pending:
             inner = next(pending[-1], None)
             if inner is None:
@@ -77,10 +75,8 @@ class Program:
             slot: until if isinstance(until, int) else until.step
             for slot, until in self._needed_until.items()
         }
-        self._last_step.update(dict.fromkeys((*results, *kept), END))
         for slot, step in self._last_step.items():
-            if step != END:
-                self.steps[step].last_uses.append(slot)
+            self.steps[step].last_uses.append(slot)
 
     def is_live(self, slot: object, step: int) -> bool:
         return step <= self._last_step.get(slot, -1)

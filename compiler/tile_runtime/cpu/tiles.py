@@ -180,9 +180,9 @@ def _repack(op: Op) -> Action:
     def repack(group: Group, x: Tile) -> Tile:
         x = np.ascontiguousarray(spread(x, shape))
         if source.bitwidth == 4:
-            return np.asarray(x[:, ::2] & 15 | x[:, 1::2] << 4)
+            return formats.join_nibbles(x)
         if target.bitwidth == 4:
-            return np.stack([x & 15, x >> 4], axis=-1).reshape(len(x), -1)
+            return formats.split_nibbles(x)
         return x.view(storage(target))
 
     return repack

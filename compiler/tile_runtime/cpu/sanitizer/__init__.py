@@ -1,4 +1,4 @@
-"""`--sanitize` and `--check-nan`: checks wrapped around the interpreter's actions, which know nothing of them."""
+"""`--sanitize` and `--check-nan`: checks wrapped around actions that know nothing of them."""
 
 from __future__ import annotations
 

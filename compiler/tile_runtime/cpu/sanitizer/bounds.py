@@ -17,7 +17,7 @@ def check_access(group: Group, op: Op, access: Access) -> None:
     if access.inside.all():
         return
     if op.kind in (Kind.LOAD, Kind.STORE):
-        missed = ~access.inside.any(axis=tuple(range(1, access.inside.ndim)), keepdims=True)
+        missed = ~access.inside.max(axis=tuple(range(1, access.inside.ndim)), keepdims=True)
         if missed.any():
             raise out_of_bounds(group, op, access, first_lane(group, missed), whole=True)
     outside = access.wanted & ~access.inside

@@ -146,12 +146,6 @@ class RaceDetector:
         wrote = np.full(len(offsets), op.kind in WRITES)
         if op.kind is Kind.ATOMIC_CAS:
             wrote = flat(bits(result) == bits(operands[2]))
-        if atomic:
-            addresses = buffer.pointer + offsets * buffer.elements.itemsize
-            blocks = flat(group.blocks.reshape(column))
-            self.ordering.record(
-                Synchronization(blocks, addresses, wrote, order in _ACQUIRES, order in _RELEASES, stores)
-            )
         if before is not None and not atomic:
             values = flat(bits(operands[first_index(op) - 1]))
             self._store(shadow, touch, values != before, values != bits(buffer.elements[offsets]))
@@ -163,6 +157,12 @@ class RaceDetector:
                 _remember(shadow.of(use), touch.cells[lanes], touch.stamps[lanes])
                 if use is _Use.WRITE:
                     self._report(touch, use, shadow.of(use)[0, touch.cells], use, lanes)
+        if atomic:  # Only now, since what an access acquires does not order that access itself.
+            addresses = buffer.pointer + offsets * buffer.elements.itemsize
+            blocks = flat(group.blocks.reshape(column))
+            self.ordering.record(
+                Synchronization(blocks, addresses, wrote, order in _ACQUIRES, order in _RELEASES, stores)
+            )
         return result
 
     def _store(self, shadow: _Shadow, touch: _Touch, changed: Tile, overwritten: Tile) -> None:
