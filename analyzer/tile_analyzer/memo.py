@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
-from weakref import WeakValueDictionary
+from weakref import WeakValueDictionary, ref
 
 from tile_compiler.locations import Location
 from tile_compiler.values import UNKNOWN, Function, Instance, Typed
@@ -20,22 +20,31 @@ _NOTHING = object()
 class Input:
     """Stands for some state outside the memo. Its owner calls `Memo.read` and `Memo.touch` on it."""
 
-    __slots__ = ("__weakref__", "value")
+    __slots__ = ("__weakref__", "readers", "value")
 
     def __init__(self) -> None:
         self.value: Any = object()
+        self.readers: set[ref[_Result]] = set()  # The results that trust it.
 
 
 class _Result(Input):
-    __slots__ = ("args", "busy", "function", "reads", "revision")
+    __slots__ = ("args", "busy", "function", "handle", "reads", "trusted")
 
     def __init__(self, function: Callable[..., object], args: tuple[Any, ...]) -> None:
+        self.value = _NOTHING
+        self.readers = set()
         self.function = function
         self.args = args
-        self.value = _NOTHING
         self.reads: dict[Input, object] = {}  # In order, each with the value that it had.
-        self.revision = -1  # When it was last known to hold.
+        self.trusted = False  # Nothing that it read, however indirectly, has been touched since.
         self.busy = False
+        self.handle = ref(self)
+
+    def forget(self) -> None:
+        for read in self.reads:
+            read.readers.discard(self.handle)
+
+    __del__ = forget
 
 
 class Memo:
@@ -52,6 +61,13 @@ class Memo:
     def touch(self, state: Input) -> None:
         state.value = object()
         self.revision += 1
+        pending = [state]
+        for each in pending:
+            handles, each.readers = each.readers, set()
+            for handle in handles:
+                if (reader := handle()) and reader.trusted:
+                    reader.trusted = False
+                    pending.append(reader)
 
     def get(self, function: Callable[..., T], *args: Hashable) -> T:
         """`function(*args)`. A call that needs its own result gets `UNKNOWN` for it."""
@@ -62,7 +78,7 @@ class Memo:
         reads = self._reads
         value: Any = UNKNOWN
         try:
-            if result.revision != self.revision and not result.busy:
+            if (not result.trusted or result.value is _NOTHING) and not result.busy:
                 self._refresh(result)
             if not result.busy:
                 value = result.value
@@ -98,19 +114,23 @@ class Memo:
                 value = result.function(*result.args)
                 if not same(value, result.value):
                     result.value = value
+                result.forget()
                 result.reads = reads
-            result.revision = self.revision
         except BaseException:
+            # A reader may handle this, and must still hear of a change to what led up to it.
             result.value = _NOTHING
+            result.forget()
             result.reads = reads or result.reads
             raise
         finally:
             self._reads = outer
-            result.busy = False
+            result.busy, result.trusted = False, True
+            for read in result.reads:
+                read.readers.add(result.handle)
 
     def _holds(self, result: _Result) -> bool:
         for read, value in result.reads.items():
-            if type(read) is _Result and read.revision != self.revision:
+            if type(read) is _Result and not read.trusted:
                 if read.busy:
                     return False
                 try:

@@ -138,7 +138,7 @@ class Files:
             text, fault = "", error.args
         if fault != module.fault:
             module.fault = fault
-            self.memo.touch(module.document.edited)
+            self.memo.touch(module.readable)
         module.document.update(text)
 
 

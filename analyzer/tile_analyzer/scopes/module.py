@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import ast
 import os
+import re
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+from tile_analyzer.memo import Input
 from tile_analyzer.scopes import bindings
 from tile_analyzer.scopes.bindings import Binding
 from tile_analyzer.scopes.imports import Imports
@@ -23,7 +25,9 @@ from tile_compiler.values import MISSING, POISON, UNKNOWN, Class, Foreign, Funct
 if TYPE_CHECKING:
     from tile_analyzer.scopes.files import Files
 
-_DYNAMIC = ("globals", "exec", "__dict__")  # Words of code that can bind any global.
+# Code that can bind any global.
+_DYNAMIC = ("globals", "locals", "exec", "modules")
+_DYNAMIC_CODE = re.compile(r"\b(?:globals|locals|exec)\s*\(|\bmodules\[__name__\]")
 _MAX_REBINDINGS = 64
 
 
@@ -37,6 +41,7 @@ class Module(Scope):
         self.document = Document(path, files.memo, self)
         self.imports = Imports(self)
         self.fault: tuple[str, str] | None = None  # The rule and the reason, if it cannot be read.
+        self.readable = Input()  # Stands for `fault`.
         folder, file = os.path.split(path)
         self.is_package = file == "__init__.py"
         self.name = os.path.basename(folder) if self.is_package else os.path.splitext(file)[0]
@@ -113,7 +118,7 @@ class Module(Scope):
         return self._resolve(name, self.bindings(name))
 
     def _global_at(self, name: str, statement: Statement, node: ast.stmt) -> object:
-        self.document.watch(name)
+        self.document.watch(name, "bindable")
         found = self.bindings(name)
         here = (statement.source.offset + node.lineno, node.col_offset)
         if any("loop" in binding.context and binding.statement is statement for binding in found):
@@ -135,8 +140,8 @@ class Module(Scope):
         if value is MISSING:
             return self._unbound(name)
         for star in self.bindings("*"):
-            self.document.watch(name)
-            self.document.watch("*")
+            self.document.watch(name, "bindable")
+            self.document.watch("*", "bindable")
             if _position(star) > _position(found[-1]) and name in _public_names(self._star(star)):
                 return UNKNOWN
         return self._as_changed(name, value, found[-1])
@@ -191,9 +196,10 @@ class Module(Scope):
 
     def _is_open(self) -> bool:
         """Whether it may have globals that its text does not show."""
-        self.memo.read(self.document.edited)
-        dynamic = any(self.document.mentioning(word) for word in _DYNAMIC if word in self.text)
-        return bool(self.fault or dynamic or self.bindings("__getattr__"))
+        self.memo.read(self.readable)
+        return bool(self.fault or self.bindings("__getattr__")) or any(
+            _DYNAMIC_CODE.search(statement.code) for word in _DYNAMIC for statement in self.mentioning(word)
+        )
 
 
 class _Before(Scope):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -20,6 +21,7 @@ from tile_compiler.locations import Frame, Source, Span
 if TYPE_CHECKING:
     from tile_analyzer.scopes.module import Module
 
+Among = Literal["words", "bindable", "imported"]  # Which of a chunk's words.
 _LAYOUT = re.compile(r"""#.*|[\s(),'"\\]+""")
 
 
@@ -45,6 +47,8 @@ class Anchor(Source):
     def span(self, node: ast.AST) -> Span:
         at: Any = node
         line, end = at.lineno + self.chunk.offset, at.end_lineno + self.chunk.offset
+        if self.document.text.isascii():
+            return Span(self.path, line, at.col_offset + 1, end, at.end_col_offset + 1)
         return Span(
             self.path, line, self.column(line, at.col_offset), end, self.column(end, at.end_col_offset)
         )
@@ -74,7 +78,7 @@ class Document:
         self._module = module
         self._chunks: list[Chunk] | None = None
         self._statements: dict[Chunk, list[Statement]] = {}
-        self._words: WeakValueDictionary[str, Input] = WeakValueDictionary()
+        self._words: dict[Among, WeakValueDictionary[str, Input]] = defaultdict(WeakValueDictionary)
 
     @cached_property
     def lines(self) -> list[str]:
@@ -90,9 +94,10 @@ class Document:
             return
         first, last, fresh = self._recut(self._chunks)
         stale = self._chunks[first:last]
-        for word in frozenset[str]().union(*(chunk.words for chunk in stale + fresh)):
-            if state := self._words.get(word):
-                self.memo.touch(state)
+        for among, watched in self._words.items():
+            for word in frozenset[str]().union(*(getattr(chunk, among) for chunk in stale + fresh)):
+                if state := watched.get(word):
+                    self.memo.touch(state)
         self._chunks[first:last] = self._reuse(stale, fresh)
         _stack(self._chunks)
 
@@ -174,22 +179,20 @@ class Document:
             _stack(self._chunks)
         return self._chunks
 
-    def watch(self, word: str) -> None:
+    def watch(self, word: str, among: Among) -> None:
         """Makes the computation under way depend on the statements with this word, and on their order."""
-        state = self._words.get(word)
+        state = self._words[among].get(word)
         if state is None:
-            state = self._words[word] = Input()
+            state = self._words[among][word] = Input()
         self.memo.read(state)
 
     def statements(self) -> tuple[Statement, ...]:
         self.memo.read(self.edited)
         return tuple(statement for chunk in self._cut() for statement in self._parsed(chunk))
 
-    def mentioning(
-        self, word: str, among: Literal["words", "bindable", "imported"] = "words"
-    ) -> tuple[Statement, ...]:
+    def mentioning(self, word: str, among: Among = "words") -> tuple[Statement, ...]:
         """Only the chunks that have the word `among` those are parsed and searched."""
-        self.watch(word)
+        self.watch(word, among)
         chunks = (chunk for chunk in self._cut() if word in getattr(chunk, among))
         return tuple(each for chunk in chunks for each in self._parsed(chunk) if word in each.words)
 

@@ -13,7 +13,7 @@ from tile_analyzer.settings import Settings
 from tile_analyzer.workspace import compiling
 from tile_analyzer.workspace.checking import check_file
 from tile_analyzer.workspace.results import FileResult
-from tile_compiler.comments.kernels import KernelComments, read_comments
+from tile_compiler.comments.kernels import DIRECTIVE, KernelComments, read_comments
 from tile_compiler.compilation import Compilation
 from tile_compiler.signatures import Signature
 
@@ -93,12 +93,23 @@ class Workspace:
         return compiling.compiled(self, kernel, signature).compilation
 
     def comments(self, kernel: Kernel) -> KernelComments:
-        return self.memo(_comments, kernel)
+        """Whoever keeps the result must not keep its spans, which hold for the present text only."""
+        if not self.memo(_directives, kernel):
+            return KernelComments()
+        statement, node = compiling.written_at(kernel)
+        assert isinstance(node, ast.FunctionDef)
+        return read_comments(statement.source, node, kernel.annotations)
 
 
-def _comments(workspace: Workspace, kernel: Kernel) -> KernelComments:
+def _directives(workspace: Workspace, kernel: Kernel) -> list[str]:
+    """The lines from the comments above a kernel down to its `def`, if any of them is meant for us."""
     statement, node = compiling.written_at(kernel)
-    workspace.files.memo.read(statement.module.document.edited)
+    module = statement.module
     if not isinstance(node, ast.FunctionDef):
-        return KernelComments()
-    return read_comments(statement.source, node, kernel.annotations)
+        return []
+    module.memo.read(module.document.edited)
+    start = statement.source.offset + (node.decorator_list or [node])[0].lineno - 1
+    while start and module.lines[start - 1].lstrip().startswith("#"):
+        start -= 1
+    lines = module.lines[start : statement.source.offset + node.lineno - 1]
+    return lines if any(map(DIRECTIVE.match, lines)) else []
