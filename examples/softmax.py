@@ -1,4 +1,4 @@
-"""Softmax, one row to a block. No comment is needed: `tile-run examples/softmax.py::softmax` reads the launch."""
+"""Softmax, one row to a block. `tile-run examples/softmax.py::softmax` takes its sizes from the launch."""
 
 import cuda.tile as ct
 

@@ -26,7 +26,7 @@ class Placed(NamedTuple):
 
 
 def reader_for(thing: object) -> Reader | None:
-    """None if `thing` is no array. A reader raises TypeError or ValueError for an array that cannot be used."""
+    """None if `thing` is no array. A reader raises TypeError or ValueError for one that cannot be used."""
     torch, numpy = sys.modules.get("torch"), sys.modules.get("numpy")
     if isinstance(thing, Placed):
         return _read_placed

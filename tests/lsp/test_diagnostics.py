@@ -45,12 +45,12 @@ def test_a_file_without_tile_code_is_left_alone(editor):
 
 def test_a_fault_in_a_closed_helper_is_shown_there_with_its_callers(editor):
     create_count(editor)
-    editor.replace("count.py", "checked(index)", "checked((index, 1))")
+    editor.replace("count.py", "    ct.store", "    checked(Y)\n    ct.store")
     [found] = editor.findings("checks.py")
     callers = [each["location"] for each in found["relatedInformation"]][:2]
     assert [editor.text_in(editor.name(each["uri"]), each["range"]) for each in callers] == [
         "require_small(index)",
-        "checked((index, 1))",
+        "checked(Y)",
     ]
     assert editor.findings("count.py") == []
     editor.configure(markCallers=True)

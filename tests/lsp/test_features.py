@@ -255,7 +255,7 @@ def test_outline_and_lenses(editor):
 def test_a_fix_is_applied(editor):
     editor.create("k.py", COPY.replace("0), x)", "0), x.astype(ct.float32) * 2)"))
     assert editor.rules("k.py") == [("implicit-cast", 9)]
-    take_action(editor, "ct.st‸ore", "astype")
+    take_action(editor, "ct.st‸ore", "Convert")
     assert editor.rules("k.py") == []
     assert "(x.astype(ct.float32) * 2).astype(Y.dtype)" in editor.texts["k.py"]
 
@@ -296,7 +296,7 @@ def test_an_editor_without_lenses_gets_them_as_actions(start):
 @pytest.mark.parametrize(("stage", "word"), [("ir", "assert"), ("cuda", "__global__")])
 def test_a_view_maps_its_lines_to_the_source(editor, stage, word):
     create_count(editor)
-    editor.replace("count.py", "import", "\\\n import")  # Unsaved, and so is what the view shows.
+    editor.replace("count.py", "import", "\nimport")  # Unsaved, and so is what the view shows.
     view = editor.request("tilescope/view", {"uri": editor.uri("count.py"), "line": 10, "stage": stage})
     assert word in view["text"]
     assert len(view["origins"]) == view["text"].count("\n")

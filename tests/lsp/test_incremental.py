@@ -189,8 +189,9 @@ def test_any_sequence_of_edits_agrees_with_a_fresh_lint(editor, tmp_path, seed):
 def test_only_dependants_are_recompiled(editor, where, name, old, new, compilations):
     for each, text in PROJECT.items():
         editor.save(each, text)
-    for each in {"kernels.py", name} if where == "editor" else {"kernels.py", "helpers.py"} - {name}:
+    for each in {"kernels.py", name} if where == "editor" else ():
         editor.open(each)
+    editor.configure(checkClosedFiles=where == "disk")
     before = editor.compiled()
     (editor.rewrite if where == "editor" else editor.save)(name, PROJECT[name].replace(old, new))
     assert editor.compiled() - before == compilations

@@ -142,8 +142,9 @@ def test_ending_a_run_ends_its_processes(editor, way):
     else:
         os.kill(pids[0], signal.SIGKILL)
     if way == "request":
-        with pytest.raises(Refused, match="cancelled"):
+        with pytest.raises(Refused) as refused:
             editor.finish(request)
+        assert refused.value.code == -32800
     else:
         assert ("killed by signal 9" if way == "killed" else "cancelled") in editor.finish(request)["summary"]
     assert_ended(pids)

@@ -49,7 +49,7 @@ class Device:
             session.active = before
 
     def launch(self, grid, kernel, *arguments, **settings):
-        """Arrays in host memory are copied to the GPU and back, whole and with their strides and alignment."""
+        """Arrays in host memory are copied to the GPU and back, with their strides and alignment."""
         copies = {}
         with self.options(**settings):
             try:

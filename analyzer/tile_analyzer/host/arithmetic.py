@@ -7,7 +7,7 @@ import math
 from functools import lru_cache, partial
 from typing import Any
 
-from tile_analyzer.host.values import LAZY, MURKY, NUMBERS, Choice, Open, Term, choose, over
+from tile_analyzer.host.values import LAZY, MURKY, NUMBERS, Choice, Open, Term, choose, negation, over
 from tile_compiler.symbols import Atom, Kind, Sym, apply, kind_of, opaque, symbol
 
 _MAX_BITS = 256
@@ -70,8 +70,7 @@ def negate(test: Any) -> Any:
     if type(test) is bool:
         return not test
     if type(test) is Sym:
-        atom = test.atom
-        return atom.args[0] if atom is not None and atom.op == "not" else apply("not", test)
+        return negation(test)
     return over(test, negate) if type(test) is Choice else Term(negate, (test,))
 
 

@@ -7,11 +7,12 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from tile_analyzer.host.arithmetic import truth
-from tile_analyzer.host.knowledge import Condition, Knowledge, subject_of
-from tile_analyzer.host.values import MURKY, Choice, Pick, Term
-from tile_compiler.symbols import Sym, atoms, is_power_of_two
+from tile_analyzer.host.knowledge import Condition, Knowledge, is_compound, names_in, subject_of
+from tile_analyzer.host.values import CAPABILITY, MURKY, Choice, Pick, Term
+from tile_compiler.symbols import Sym, is_power_of_two
 
-MAX_COMBINATIONS = 64
+MAX_PER_SITE = 4
+MAX_ATTEMPTS = 10  # At combinations for one launch, some of which are infeasible or the same.
 
 Item = TypeVar("Item")
 
@@ -23,9 +24,10 @@ class Infeasible(Exception):
 class Combination:
     """Takes the first option at each choice, except where `plan` says otherwise."""
 
-    def __init__(self, knowledge: Knowledge, plan: tuple[int, ...]) -> None:
+    def __init__(self, knowledge: Knowledge, plan: tuple[int, ...], kernel: Any) -> None:
         self.knowledge = knowledge
         self.plan = plan
+        self.kernel = kernel
         self.widths: list[int] = []  # The number of options at each decision.
         self.way = [each for each in knowledge.path if not each.required]
         self.tests: list[Sym] = []
@@ -33,7 +35,7 @@ class Combination:
         self.guards: list[Any] = []
         self._terms: dict[Term, Any] = {}
 
-    def _decide(self, width: int) -> int:
+    def decide(self, width: int) -> int:
         at = len(self.widths)
         self.widths.append(width)
         return self.plan[at] if at < len(self.plan) else 0
@@ -61,7 +63,7 @@ class Combination:
             return None if holds is None else 1 - holds
         index: int | None = knowledge.decided.get(selector)
         if index is None and split:
-            index = self._decide(len(choice.options))
+            index = self.decide(1 if selector.searched is self.kernel else len(choice.options))
             knowledge.take(selector, index)
             self.guards.append(selector.guards[index])
             self.assume(selector.guards[index])
@@ -78,7 +80,7 @@ class Combination:
             return None
         known = self.knowledge.decide(test := truth(test))
         if known is None and split:
-            known = self._decide(2) == 0
+            known = self.decide(2) == 0
             self.tests.append(test)
             self.assume(test, known)
         return known
@@ -92,10 +94,7 @@ class Combination:
         for condition in self.knowledge.path:  # It grows meanwhile.
             if type(condition.test) is not Sym:
                 self._check(condition)
-            elif (
-                type(value := self.knowledge.simplify(condition.test)) is not Sym
-                and bool(value) != condition.holds
-            ):
+            elif (self.widths or is_compound(condition.test)) and not self.knowledge.revisit(condition):
                 raise Infeasible
 
     def _check(self, condition: Condition) -> None:
@@ -117,23 +116,26 @@ class Combination:
             return False
         if direct and not self.widths:
             return True
-        way = [each.test for each in self.way]
+        way = [part for each in self.way for part in symbols_in(each.test) if not _is_about_gpu(part)]
         if any(map(_is_murky, way)):
             return False
-        subjects = {subject_of(test) for test in self.tests}
+        tests = [test for test in self.tests if not _is_about_gpu(test)]
+        subjects = {subject_of(test) for test in tests}
         if not subjects:
             return True
-        if len(subjects) > 1 or (len(self.tests) > 1 and any(map(_is_murky, self.tests))):
+        if len(subjects) > 1 or (len(tests) > 1 and any(map(_is_murky, tests))):
             return False
         # Two conditions may be linked by a convention of the callers, unless one only looks at an array.
         [subject] = subjects
-        names = {atom.text for atom in atoms(subject)}
+        own = names_in(subject)
         return all(
-            subject_of(part) == subject
-            or all("." in atom.text and atom.text not in names for atom in atoms(part))
-            for test in way
-            for part in symbols_in(test)
+            subject_of(part) == subject or all("." in name and name not in own for name in names_in(part))
+            for part in way
         )
+
+
+def _is_about_gpu(test: Sym) -> bool:
+    return all(name.startswith(CAPABILITY) for name in names_in(test))
 
 
 def symbols_in(value: Any) -> list[Sym]:
@@ -151,27 +153,28 @@ def symbols_in(value: Any) -> list[Sym]:
 
 
 def _is_murky(test: Any) -> bool:
-    return any(MURKY in each.text for each in symbols_in(test))
+    return any(MURKY in name for each in symbols_in(test) for name in names_in(each))
 
 
-def explore(knowledge: Knowledge, visit: Callable[[Combination], Item]) -> list[tuple[tuple[int, ...], Item]]:
-    """Each feasible plan with what `visit` made of it. Those that depart least from the first come first."""
-    found = []
+def explore(knowledge: Knowledge, kernel: Any, visit: Callable[[Combination], bool]) -> None:
+    """Visits first the combinations that depart least from the first. `visit` says whether one was new."""
+    found = 0
     plans: deque[tuple[int, ...]] = deque([()])
-    for _ in range(MAX_COMBINATIONS):
-        if not plans:
+    for _ in range(MAX_ATTEMPTS):
+        if not plans or found == MAX_PER_SITE:
             break
-        combination, mark = Combination(knowledge, plans.popleft()), knowledge.mark()
-        plan = combination.plan
+        plan, mark = plans.popleft(), knowledge.mark()
+        combination = Combination(knowledge, plan, kernel)
         try:
-            found.append((plan, visit(combination)))
+            found += visit(combination)
         except Infeasible:
             pass
         finally:
             knowledge.undo(mark)
-        for at in range(len(plan), len(combination.widths)):
-            plans += [(*plan, *[0] * (at - len(plan)), index) for index in range(1, combination.widths[at])]
-    return found
+        others = [(at, index) for at, width in enumerate(combination.widths) for index in range(1, width)]
+        for at, index in sorted(others, key=lambda other: other[1]):
+            if at >= len(plan):
+                plans.append((*plan, *[0] * (at - len(plan)), index))
 
 
 def most_varied(

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from tile_analyzer.host import operators, tensors
 from tile_analyzer.host.arithmetic import compute, conjoin, negate, number
 from tile_analyzer.host.values import (
-    MURKY,
     NUMBERS,
     Birth,
     Choice,
@@ -174,7 +173,7 @@ def contains(run: Evaluator, value: Any, container: Any) -> Any:
 
 def recognize_cache(run: Evaluator, container: Any, node: ast.expr) -> None:
     """A global or attribute that this function searches and also fills is empty, as at its first call."""
-    if type(container) is Open and not container.cache and (MURKY in container.name or "." in container.name):
+    if type(container) is Open and not container.cache and not container.name.isidentifier():
         frame = run.frame
         if frame.caches is None:
             frame.caches = frozenset(_filled(frame.location.node))

@@ -11,11 +11,11 @@ from tile_analyzer.host import containers, library, loops, objects, statements
 from tile_analyzer.host.expressions import EXPRESSIONS
 from tile_analyzer.host.sightings import Sighting
 from tile_analyzer.host.state import Exit, Frame, State, Unreachable
-from tile_analyzer.host.values import Choice, Closure, Method, Object, Partial, Table
+from tile_analyzer.host.values import MURKY, Choice, Closure, Method, Object, Open, Partial, Table
 from tile_analyzer.scopes.libraries import Library
 from tile_compiler import pyeval
 from tile_compiler.locations import Location
-from tile_compiler.values import MISSING, Builtin, Class, Function, Scope
+from tile_compiler.values import MISSING, UNKNOWN, Builtin, Class, Function, Scope
 
 MAX_CALL_DEPTH = 10
 
@@ -73,7 +73,8 @@ class Evaluator(State):
                 value = fallback(name)
             elif isinstance(scope, Library) and library.knows(dotted := f"{scope.name}.{name}"):
                 value = Builtin(dotted)
-            value = self.globals[scope, name] = objects.adopt(self, value, name)
+            value = Open(self.fresh_name(name)) if value is UNKNOWN else objects.adopt(self, value, name)
+            self.globals[scope, name] = value
         return value
 
     def spread(self, callee: Any, method: str | None, positional: Any, named: Table, node: ast.AST) -> Any:
@@ -112,7 +113,18 @@ class Evaluator(State):
             variables = self._bind(callee, args, named)
             if variables is not None and callee.node not in self.stack and len(self.stack) < MAX_CALL_DEPTH:
                 result = self.enter(callee, variables, self.at(node))
-        return self.lose(args, named) if result is MISSING else result
+        if result is not MISSING:
+            return result
+        if (
+            kind in (Open, Builtin)
+            and MURKY not in callee.name
+            and all(type(each) is str for each in args)
+            and not named
+        ):
+            return Open(
+                self.fresh_name("value")
+            )  # It asks about the world, and not about the values that we follow.
+        return self.lose(args, named)
 
     def lose(self, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
         """The result of a call that we cannot follow."""

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 from tile_analyzer.host.arithmetic import conjoin, negate
 from tile_analyzer.host.values import Choice, Pick, Term
-from tile_compiler.symbols import Kind, Sym, atoms, substitute
+from tile_compiler.symbols import Kind, Sym, substitute
 
 _ABSENT = object()
 _MAX_SUBSTITUTIONS = 8
+_MAX_REMEMBERED = 4096
+_NAMES: dict[str, frozenset[str]] = {}  # By text, which is quicker to hash than a symbol.
 
 
 class Condition(NamedTuple):
@@ -70,7 +72,7 @@ class Knowledge:
         """Replaces the symbols that are known to equal something else."""
         equal = self.equal
         for _ in range(_MAX_SUBSTITUTIONS if equal else 0):
-            if type(value) is not Sym or not any(atom.text in equal for atom in atoms(value)):
+            if type(value) is not Sym or equal.keys().isdisjoint(names_in(value)):
                 break
             try:
                 before, value = value, substitute(value, equal)
@@ -83,18 +85,28 @@ class Knowledge:
     def decide(self, test: Any) -> bool | None:
         if type(test) is bool:
             return test
-        holds: bool | None = self.decided.get(test)
-        if holds is not None or type(test) is Term:
-            return holds
-        if type(test) is Choice:
+        if type(test) is not Sym:
+            holds: bool | None = self.decided.get(test)
+            if holds is not None or type(test) is Term:
+                return holds
             settled = self.settle(test)
             return None if settled is test else self.decide(settled)
+        holds = self.decided.get(test.text)
+        return self._work_out(test) if holds is None else holds
+
+    def _work_out(self, test: Sym) -> bool | None:
         atom = test.atom
-        if atom is not None and atom.op == "not":
+        if atom is None:
+            return None
+        if atom.op == "not":
             holds = self.decide(atom.args[0])
             return None if holds is None else not holds
+        if atom.op == "&" or atom.op == "|":
+            decisive, first = atom.op == "|", self.decide(atom.args[0])
+            second = first if first is decisive else self.decide(atom.args[1])
+            return second if second is decisive or second is first else None
         simplified = self.simplify(test)
-        if simplified != test:
+        if simplified is not test and simplified != test:
             return self.decide(simplified if type(simplified) is Sym else bool(simplified))
         if self.bounds and (interval := _interval(test)) and interval[0] in self.bounds:
             subject, low, high = interval
@@ -108,24 +120,45 @@ class Knowledge:
         if decided is not None:
             return decided is holds
         test = self.settle(test)
-        if type(test) is Sym and test.atom is not None and test.atom.op == "not":
-            return self.assume(test.atom.args[0], not holds, required=required)
-        if type(test) is Choice:
-            open_options = [index for index, each in enumerate(test.options) if each is not (not holds)]
-            if len(open_options) == 1 and type(test.selector) is not Pick:
-                [index] = open_options
-                return self.assume(test.selector, index == 0, required=required) and self.assume(
-                    test.options[index], holds, required=required
-                )
-            if len(open_options) == 1:
-                self.take(test.selector, open_options[0])
+        parts = self._implied(test, holds)
+        if parts:
+            return all(self.assume(part, value, required=required) for part, value in parts)
         self.clock += 1
         self.path.append(Condition(test, holds, required, self.clock))
-        self._set(self.decided, test, holds)
-        if type(test) is Sym and type(simplified := self.simplify(test)) is Sym:
-            self._set(self.decided, simplified, holds)
+        if type(test) is not Sym:
+            self._set(self.decided, test, holds)
+            return True
+        self._set(self.decided, test.text, holds)
+        if not is_compound(test) and type(simplified := self.simplify(test)) is Sym:
+            if simplified is not test:
+                self._set(self.decided, simplified.text, holds)
             self._learn(simplified, holds)
         return True
+
+    def revisit(self, condition: Condition) -> bool:
+        """Draws what follows from a condition now that more is known. False if it cannot hold."""
+        test, holds = condition.test, condition.holds
+        if self._work_out(test) is (not holds):
+            return False
+        return all(self.assume(part, value, required=True) for part, value in self._implied(test, holds))
+
+    def _implied(self, test: Any, holds: bool) -> list[tuple[Any, bool]]:
+        """Simpler conditions that say the same, if there are any."""
+        if type(test) is Choice:
+            options = [index for index, each in enumerate(test.options) if each is not (not holds)]
+            if len(options) == 1 and type(test.selector) is not Pick:
+                return [(test.selector, options[0] == 0), (test.options[options[0]], holds)]
+            if len(options) == 1:
+                self.take(test.selector, options[0])
+        elif type(test) is Sym and (atom := test.atom) is not None:
+            if atom.op == "not":
+                return [(atom.args[0], not holds)]
+            if atom.op == ("&" if holds else "|"):
+                return [(part, holds) for part in atom.args]
+            if atom.op in ("&", "|"):
+                left = [(part, holds) for part in atom.args if self.decide(part) is not (not holds)]
+                return left if len(left) == 1 else []
+        return []
 
     def take(self, pick: Pick, index: int) -> None:
         self._set(self.decided, pick, index)
@@ -137,7 +170,7 @@ class Knowledge:
         if holds and atom.op in ("==", "is"):
             # The second comes first, so that `K == KB` keeps the name that sorts first.
             for side, other in (atom.args[::-1], atom.args):
-                if _is_variable(side) and type(other) is not float and side.atom not in atoms(other):
+                if _is_variable(side) and type(other) is not float and side.text not in names_in(other):
                     self._set(self.equal, side.text, other)
                     break
         if (interval := _interval(test)) is None:
@@ -153,6 +186,25 @@ class Knowledge:
     def _set(self, table: dict[Any, Any], key: Any, value: Any) -> None:
         self._trail.append((table, key, table.get(key, _ABSENT)))
         table[key] = value
+
+
+def names_in(value: Any) -> frozenset[str]:
+    """The named symbols in a value of host code, where a text has one meaning."""
+    if type(value) is not Sym:
+        return frozenset()
+    names = _NAMES.get(value.text)
+    if names is None:
+        if len(_NAMES) > _MAX_REMEMBERED:
+            _NAMES.clear()
+        parts = [atom for monomial in value.terms for atom in monomial]
+        own = frozenset([atom.text for atom in parts if atom.op == "name"])
+        names = own.union(*[names_in(arg) for atom in parts for arg in atom.args])
+        _NAMES[value.text] = names
+    return names
+
+
+def is_compound(test: Sym) -> bool:
+    return test.atom is not None and test.atom.op in ("&", "|", "not")
 
 
 def _is_variable(value: Any) -> bool:

@@ -13,6 +13,7 @@ from tile_analyzer.host import arrays, containers, objects, operators, sightings
 from tile_analyzer.host.arithmetic import compute, conjoin, negate, number
 from tile_analyzer.host.state import Unreachable
 from tile_analyzer.host.values import (
+    CAPABILITY,
     NUMBERS,
     Choice,
     Closure,
@@ -37,7 +38,7 @@ from tile_compiler.values import MISSING, Builtin, Function
 if TYPE_CHECKING:
     from tile_analyzer.host.evaluator import Evaluator
 
-_CAPABILITY = symbol("compute_capability.major"), symbol("compute_capability.minor")
+_CAPABILITY = symbol(f"{CAPABILITY}.major"), symbol(f"{CAPABILITY}.minor")
 _STATIC = (*NUMBERS, str, type(None), DType, Enum, EnumType)
 _TYPES = {"int": (int, bool), "float": (float,), "bool": (bool,), "str": (str,), "tuple": (tuple, Extent)}
 

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from enum import Enum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tile_analyzer.host import containers, factories, tensors
-from tile_analyzer.host.arithmetic import truth
-from tile_analyzer.host.combinations import Combination, Infeasible, explore, most_varied, symbols_in
-from tile_analyzer.host.knowledge import Condition, subject_of
+from tile_analyzer.host.combinations import MAX_PER_SITE, Combination, explore, most_varied
+from tile_analyzer.host.knowledge import names_in, subject_of
 from tile_analyzer.host.values import (
+    ARRAY_TEST,
     CONTIGUOUS,
     MURKY,
     NUMBERS,
@@ -30,15 +30,16 @@ from tile_analyzer.host.values import (
 )
 from tile_analyzer.scopes.objects import Kernel
 from tile_compiler.dtypes import DType
+from tile_compiler.hints import DEFAULT_HINTS
 from tile_compiler.locations import Location
 from tile_compiler.signatures import Annotation
-from tile_compiler.symbols import Kind, Sym, atoms, is_power_of_two, kind_of, symbol
+from tile_compiler.symbols import Kind, Sym, is_power_of_two, kind_of, symbol
 from tile_compiler.values import UNKNOWN, Foreign, Function, Instance
 
 if TYPE_CHECKING:
     from tile_analyzer.host.evaluator import Evaluator
 
-MAX_PER_SITE = 4
+_HINTS = frozenset(DEFAULT_HINTS)
 _AS_IS = (*NUMBERS, str, type(None), DType, Enum)
 
 
@@ -87,17 +88,19 @@ def launch(
 ) -> None:
     run.launch_count += 1
 
-    def survey(combination: Combination) -> list[Any]:
-        return _Freezer(run, combination).decide(kernel, arguments)
+    seen: list[list[Any]] = []
 
-    plans = explore(run.knowledge, survey)
-    run.step(len(plans) * 4)
-    for plan, _ in most_varied(plans, lambda found: enumerate(found[1]), MAX_PER_SITE):
-        mark = run.knowledge.mark()
-        freezer = _Freezer(run, Combination(run.knowledge, plan))
-        freezer.decide(kernel, arguments)
+    def visit(combination: Combination) -> bool:
+        run.step(4)
+        freezer = _Freezer(run, combination)
+        traits = freezer.decide(kernel, arguments)
+        if any(same(tuple(traits), tuple(each)) for each in seen):
+            return False
+        seen.append(traits)
         run.sightings.append(freezer.sighting(run.at(node), grid))
-        run.knowledge.undo(mark)
+        return True
+
+    explore(run.knowledge, kernel, visit)
     for leaf in alternatives(arguments):
         for each in [value for _, value in leaf.entries] if type(leaf) is Items else [leaf]:
             run.touch(each)
@@ -114,7 +117,8 @@ def search(
     hints_fn: Any = None,
     **options: Any,
 ) -> Object:
-    config = run.pick(containers.entries(run, search_space) or [], tuning=True)
+    candidates = containers.entries(run, search_space) or []
+    config = run.pick(most_varied(candidates, lambda entry: _settings(entry[1]), MAX_PER_SITE), tuning=True)
     if (type(kernel) is Closure and not kernel.kernel) or isinstance(kernel, Function):
         kernel = run.call(kernel, (config,), {}, node)
     launch(
@@ -125,8 +129,18 @@ def search(
         kernel,
         run.call(args_fn, (config,), {}, node),
     )
+    if type(config) is Choice:
+        config.selector.searched = kernel
     best = Object(None, {"config": config}, run.birth(), exact=False)
     return Object(None, {"best": best}, run.birth(), exact=False)
+
+
+def _settings(config: Any) -> Iterable[tuple[Any, Any]]:
+    """The parts of a configuration that may change the kernel's code."""
+    parts = config.fields if type(config) is Object else config.entries if type(config) is Table else None
+    if parts is None:
+        parts = dict(enumerate(config if type(config) is tuple else [config]))
+    return [(name, part) for name, part in parts.items() if name not in _HINTS and type(part) is not slice]
 
 
 class _Freezer:
@@ -162,10 +176,7 @@ class _Freezer:
             subjects = self.split_memberships([*values, *dtypes])
             traits += [len(arguments), *[self.knowledge.simplify(each) for each in (*values, *subjects)]]
         combination.check()
-        return [
-            each if type(each) in (*_AS_IS, Sym, Kernel, tuple) and _is_hashable(each) else None
-            for each in traits
-        ]
+        return [each for each in traits if type(each) is not Untyped]
 
     def tensors(self, arguments: tuple[Any, ...]) -> list[Tensor]:
         forced = [self.combination.force(each, split=False) for each in arguments]
@@ -174,14 +185,15 @@ class _Freezer:
 
     def split_memberships(self, values: list[Any]) -> list[Sym]:
         """After `assert size in (64, 128)`, each of those is a combination. One such assert is followed."""
-        for condition in self.knowledge.path:
-            if type(condition.test) is Choice and (subject := _member(condition)) is not None:
-                used = (self.knowledge.simplify(getattr(each, "number", each)) for each in values)
-                target = self.knowledge.simplify(subject)
-                if type(target) is Sym and any(target.atom in atoms(each) for each in used):
-                    test = self.combination.force(condition.test)
-                    if self.combination.holds(test) is not condition.holds:
-                        raise Infeasible
+        knowledge = self.knowledge
+        for condition in knowledge.path:
+            if type(condition.test) is Sym and (tests := _equalities(condition.test, condition.holds))[1:]:
+                subject = knowledge.simplify(subject_of(tests[0]))
+                used = (knowledge.simplify(getattr(each, "number", each)) for each in values)
+                if type(subject) is Sym and any(subject.text in names_in(each) for each in used):
+                    test = tests[self.combination.decide(len(tests))]
+                    self.combination.tests.append(test)
+                    self.combination.assume(test)
                     return [subject]
         return []
 
@@ -209,7 +221,7 @@ class _Freezer:
             self.kernel,
             self.value(grid),
             self.value(self.arguments),
-            tuple([fact for fact in facts if tensors.ARRAY_TEST not in fact.text]),
+            tuple([fact for fact in facts if ARRAY_TEST not in fact.text]),
             dict(self.knowledge.equal),
             dict(run.names),
             run.counters,
@@ -314,10 +326,6 @@ class _Freezer:
         )
 
 
-def _is_hashable(value: Any) -> bool:
-    return all(map(_is_hashable, value)) if isinstance(value, tuple) else type(value) is not list
-
-
 def _blend_arrays(arrays: list[Array]) -> Array:
     def common(values: Any) -> Any:
         first, *others = values
@@ -331,14 +339,13 @@ def _blend_arrays(arrays: list[Array]) -> Array:
     return Array(dtype, shape, None, device, None, 0, None)
 
 
-def _member(condition: Condition) -> Sym | None:
-    """The one symbol that a condition compares with constants for equality, if that is all that it does."""
-    tests = [
-        test.atom.args[0] if test.atom and test.atom.op == "not" else test
-        for test in symbols_in(condition.test)
-    ]
-    subjects = {subject_of(truth(test)) for test in tests}
-    if len(subjects) != 1 or not all(test.atom and test.atom.op == "==" for test in tests):
-        return None
-    [subject] = subjects
-    return subject if subject.atom is not None and subject.atom.op == "name" else None
+def _equalities(test: Sym, holds: bool) -> list[Sym]:
+    """The tests of which one must hold, if each of them compares the same symbol with a constant."""
+    atom = test.atom
+    if atom is None or atom.op not in ("not", "==" if holds else "&", "|" if holds else "&"):
+        return []
+    if atom.op == "==":
+        return [test] if subject_of(test) is not test else []
+    parts = [_equalities(part, holds != (atom.op == "not")) for part in atom.args]
+    tests = [each for part in parts for each in part]
+    return tests if all(parts) and len(set(map(subject_of, tests))) == 1 else []

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tile_analyzer.host.arithmetic import conjoin, truth
 from tile_analyzer.host.knowledge import Condition, Knowledge
 from tile_analyzer.host.values import (
+    ARRAY_TEST,
     MAX_ALTERNATIVES,
     MURKY,
     UNIQUE,
@@ -226,6 +227,7 @@ class State:
     def _join_conditions(self, test: Any, yes: list[Condition], no: list[Condition]) -> None:
         common = {each[:3] for each in yes} & {each[:3] for each in no}
         self.resume([each for each in yes if each[:3] in common])
+        yes, no = ([each for each in side if not _is_array_test(each.test)] for side in (yes, no))
         for required in (True, False):
             sides = [
                 conjoin(
@@ -304,6 +306,10 @@ class State:
                 leaf.exact = False
             else:
                 self.touch(tuple(leaf.fields.values()) if kind is Object else leaf)
+
+
+def _is_array_test(test: Any) -> bool:
+    return type(test) is Sym and test.text.startswith(ARRAY_TEST)
 
 
 def _is_frozen(value: Object) -> bool:

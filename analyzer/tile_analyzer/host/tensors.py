@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tile_analyzer.host import containers
 from tile_analyzer.host.arithmetic import compute, conjoin, number, product
 from tile_analyzer.host.values import (
+    ARRAY_TEST,
     CONTIGUOUS,
     LAZY,
     NUMBERS,
@@ -34,7 +35,6 @@ from tile_compiler.values import MISSING
 if TYPE_CHECKING:
     from tile_analyzer.host.evaluator import Evaluator
 
-ARRAY_TEST = "isinstance"  # Starts the name of the symbol that says whether an open value is an array.
 MAX_RANK = 16
 PROPERTIES = frozenset(["shape", "ndim", "dtype", "device", "is_cuda", "T", "mT"])
 _CASTS = {
@@ -56,7 +56,7 @@ class Unfit(Exception):
 
 
 def array_test(value: Open) -> Sym:
-    return symbol(f"{ARRAY_TEST}({value.name}, Tensor)", Kind.BOOL)
+    return symbol(f"{ARRAY_TEST}({value.name})", Kind.BOOL)
 
 
 def is_array(run: Evaluator, value: Open) -> bool:

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tile_compiler.locations import Location
-from tile_compiler.symbols import Kind, Sym, symbol
+from tile_compiler.symbols import Kind, Sym, apply, symbol
 
 if TYPE_CHECKING:
     from tile_analyzer.host.state import Frame
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 MURKY = "#"  # It comes from code that we cannot see into, so it may depend on any other value.
 UNIQUE = "~"
 
+ARRAY_TEST = "is_array"  # Starts the name of the symbol that says whether an open value is an array.
+CAPABILITY = "compute_capability"  # Starts the names of the GPU's version numbers.
 MAX_ALTERNATIVES = 256
 
 
@@ -48,12 +51,13 @@ class Open:
 class Pick:
     """Selects one of several options, each of which is on offer only while its guard holds."""
 
-    __slots__ = ("exact", "guards", "tuning")
+    __slots__ = ("exact", "guards", "searched", "tuning")
 
     def __init__(self, guards: tuple[Any, ...], *, exact: bool = True, tuning: bool = False) -> None:
         self.guards = guards
         self.exact = exact  # Every option can really be taken.
         self.tuning = tuning
+        self.searched: Any = None  # The kernel that has been seen with each option.
 
     def taking(self, index: int) -> Choice:
         """The test of that option being the one."""
@@ -256,7 +260,36 @@ def choose(test: Any, yes: Any, no: Any) -> Any:
         no = no.options[1]
     if yes is True and no is False:
         return test
-    return yes if same(yes, no) else Choice(test, (yes, no))
+    if same(yes, no):
+        return yes
+    if type(test) is Sym and _is_logical(yes) and _is_logical(no):
+        return _formula(test, yes, no)
+    return Choice(test, (yes, no))
+
+
+def _is_logical(value: Any) -> bool:
+    return type(value) is bool or (type(value) is Sym and value.kind is Kind.BOOL)
+
+
+def negation(test: Sym) -> Sym:
+    atom = test.atom
+    return atom.args[0] if atom is not None and atom.op == "not" else _connect("not", test)  # type: ignore[no-any-return]
+
+
+@lru_cache(maxsize=1024)
+def _connect(op: str, *parts: Sym) -> Sym:
+    return apply(op, *parts)  # type: ignore[no-any-return]
+
+
+def _formula(test: Sym, yes: Any, no: Any) -> Sym:
+    """A choice between tests is one symbol, so that a flag such as `a and b` is one signature."""
+    if type(no) is bool:
+        if type(yes) is bool:
+            return negation(test)
+        return _connect("|", negation(test), yes) if no else _connect("&", test, yes)
+    if type(yes) is bool:
+        return _connect("|", test, no) if yes else _connect("&", negation(test), no)
+    return _connect("|", _connect("&", test, yes), _connect("&", negation(test), no))
 
 
 def over(value: Any, function: Callable[[Any], Any]) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 from tile_analyzer.ide.projects import Projects
 from tile_analyzer.ide.syntax import whole_span
@@ -11,6 +12,8 @@ from tile_analyzer.workspace.results import FileResult, Instantiation, KernelRes
 from tile_compiler.comments.printing import format_signature
 from tile_compiler.compilation import Compilation, Observation
 from tile_compiler.diagnostics import Diagnostic
+
+_VISITED: WeakKeyDictionary[Compilation, set[str]] = WeakKeyDictionary()
 
 
 class File:
@@ -32,7 +35,14 @@ class File:
 
     def visitors(self) -> list[KernelResult]:
         """The kernels and lone helpers, of any file, whose compilations may pass through this one."""
-        return [kernel for result in self._sources() for kernel in result.kernels] + list(self.result.callers)
+        if self.result.has_tile_code:
+            return [*self.result.kernels, *self.result.callers]
+        return [
+            kernel
+            for result in self._sources()
+            for kernel in result.kernels
+            if any(self.path in _paths_visited(each.compilation) for each in kernel.instantiations)
+        ]
 
     def findings(self) -> list[Diagnostic]:
         """Those with a frame in this file, and perhaps more."""
@@ -46,11 +56,11 @@ class File:
             return options[0] if options else None
         if choice := self.projects.choices.get((kernel.span.path, kernel.name)):
             text, index = choice
-            same = [each for each in options if format_signature(each.signature) == text]
-            if index < len(options) and (not same or any(each is options[index] for each in same)):
+            same = [at for at, each in enumerate(options) if format_signature(each.signature) == text]
+            index = same[0] if same and index not in same else index
+            if index < len(options):
+                self.choose(kernel, index)
                 return options[index]
-            if same:
-                return same[0]
         return min(
             options[1:], key=lambda each: (1, len(each.compilation.unknowns)) if each.launch else (0, 0)
         )
@@ -87,3 +97,9 @@ class File:
         if self.result.has_tile_code:
             return [self.result]
         return [self.projects.check(path) for path in self.projects.open_paths]
+
+
+def _paths_visited(compilation: Compilation) -> set[str]:
+    if compilation not in _VISITED:
+        _VISITED[compilation] = {each.location.source.path for each in compilation.observations}
+    return _VISITED[compilation]

@@ -134,7 +134,10 @@ def value_before(file: File, cursor: Cursor, dot: int) -> object:
 
 
 def _here(file: File) -> Iterator[Observation]:
-    return (each for each in file.observations() if each.location.source.path == file.path)
+    """Only what is known: a broken statement poisons its targets."""
+    for each in file.observations():
+        if each.location.source.path == file.path and type(each.value) is not Unknown:
+            yield each
 
 
 def _ending_at(file: File, line: int, column: int) -> object:
@@ -149,14 +152,12 @@ def _ending_at(file: File, line: int, column: int) -> object:
 
 
 def _last_bound(file: File, name: str, line: int) -> object:
-    """A broken statement poisons its targets, so the newest value that is known is the best guess."""
     statement = file.module.statement_at(line)
     bindings = [
         (location.span().line, value)
         for location, value in _here(file)
         if name in (getattr(location.node, "id", None), getattr(location.node, "arg", None))
         if statement is None or location.source is statement.source
-        if not isinstance(value, Unknown) or isinstance(value, Argument)
     ]
     return max(
         (each for each in bindings if each[0] <= line), key=lambda each: each[0], default=(0, UNKNOWN)

@@ -292,10 +292,8 @@ class _Chooser:
         """Moves a run-time scalar's value from the signature to the run."""
         if type(value) is tuple:
             return tuple(self._scalar(f"{name}[{index}]", item) for index, item in enumerate(value))
-        if (
-            (name in self.annotations
-            and self.annotations[name].constant)
-            or not isinstance(value, Sym | TileType)
+        if (name in self.annotations and self.annotations[name].constant) or not isinstance(
+            value, Sym | TileType
         ):
             return value
         sizes = [

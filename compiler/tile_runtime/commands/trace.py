@@ -21,13 +21,15 @@ _MAX_SEARCHED_FILES = 100_000
 _N = r"\d{1,9}"
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _CUTILE_ASSERT = re.compile(
-    rf":({_N}):(?:{_N}:)? tile block: \[({_N}), ({_N}), ({_N})\](?:, position: \[((?:{_N}(?:, )?)*+)\])?:? ?(.*)"
+    rf":({_N}):(?:{_N}:)? tile block: \[({_N}), ({_N}), ({_N})\]"
+    rf"(?:, position: \[((?:{_N}(?:, )?)*+)\])?:? ?(.*)"
 )
 _TILELANG_ASSERT = re.compile(r"Device assert failed:? ?(.*)")
 _TILELANG_FRAME = re.compile(rf"\s++at (.+):({_N}) in (\S+)\s*$")
 _EXCEPTION = re.compile(r"(?:E +|\[rank\d+\]: )?cuda\.tile\.(?:_exception\.)?(\w+): (.*)")
 _CUTILE_FRAME = re.compile(
-    rf'(?:E|\[rank\d+\]:)?\s++"(.+)", lines? ({_N})(?:--{_N})?(?:, col ({_N})(?:-({_N}))?)?(?:, in ([^:]+))?:?$'
+    rf'(?:E|\[rank\d+\]:)?\s++"(.+)", lines? ({_N})(?:--{_N})?'
+    rf"(?:, col ({_N})(?:-({_N}))?)?(?:, in ([^:]+))?:?$"
 )
 _PYTHON_FRAME = re.compile(rf'(?:\[rank\d+\]:)?\s++File "(.+)", line ({_N}), in (.+)$')
 # NVIDIA's classes print under these names.

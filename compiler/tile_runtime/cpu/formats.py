@@ -53,9 +53,9 @@ def join_nibbles(codes: Tile) -> Tile:
 
 def numbers(tile: Tile, dtype: DType) -> Tile:
     """The same values in a dtype that NumPy computes with: float32 for every narrower float."""
-    if is_coded(dtype):
-        return np.asarray(_decoded(dtype)[tile])
-    return tile.astype(np.float32) if dtype is float16 or dtype is bfloat16 else tile
+    if is_coded(dtype) or dtype is float16:  # A table is three times as quick as NumPy's own float16.
+        return np.asarray(_decoded(dtype).take(bits(tile), mode="wrap"))
+    return tile.astype(np.float32) if dtype is bfloat16 else tile
 
 
 def from_numbers(values: object, dtype: DType) -> Tile:
@@ -156,6 +156,8 @@ def _magnitudes(dtype: DType) -> Tile:
 
 @cache
 def _decoded(dtype: DType) -> Tile:
+    if dtype is float16:
+        return np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
     form = dtype.format
     assert form is not None
     finite = _magnitudes(dtype)

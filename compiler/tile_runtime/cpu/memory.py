@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -86,20 +87,21 @@ def locate(op: Op, operands: Sequence[Tile | Array]) -> Access:
     tile_access = op.kind in (Kind.LOAD, Kind.STORE)
     rank = len(access_shape(op))
     column = (-1,) + (1,) * rank
-    indices = [np.asarray(index, np.int64) for index in tiles[first_index(op) - 1 :]]
+    indices = [np.asarray(index) for index in tiles[first_index(op) - 1 :]]
     coordinates = _tile_coordinates(op, indices) if tile_access else indices
     inside = mask = _EVERYWHERE.reshape(column)
-    offsets = array.base.reshape(column)
     raw = op.attributes.get("raw", False)
+    terms = [array.base.reshape(column)] if array.base.any() or not coordinates else []
     for axis, coordinate in enumerate(coordinates):
-        stride = 1 if raw else array.strides[axis]
-        offsets = offsets + (coordinate if stride == 1 else coordinate * stride)
-        if not raw:
-            inside = _both(inside, (coordinate >= 0) & (coordinate < array.sizes[:, axis].reshape(column)))
+        stride, wide = 1 if raw else array.strides[axis], coordinate.astype(np.int64, copy=False)
+        terms.append(wide if stride == 1 else wide * stride)
+        if not raw and (coordinate.min() < 0 or coordinate.max() >= array.sizes[:, axis].min()):
+            inside = inside & ((wide >= 0) & (wide < array.sizes[:, axis].reshape(column)))
+    offsets = reduce(np.add, sorted(terms, key=np.size))
     checked = op.attributes["check_bounds"] and not raw
     if not tile_access:
         mask = np.asarray(tiles[0])
-    wanted = _both(inside, mask) if checked else mask
+    wanted = mask if not checked else inside if mask.all() else inside & mask
     if array.valid and not raw and (checked or inside.all()):
         return Access(array, coordinates, offsets, wanted, inside, wanted)
     in_buffer = offsets.view(np.uint64) < len(array.buffer.elements)
@@ -115,16 +117,12 @@ def first_index(op: Op) -> int:
     return {Kind.LOAD: 1, Kind.STORE: 2, Kind.ATOMIC_CAS: 4}.get(op.kind, 3)
 
 
-def _both(known: Tile, further: Tile) -> Tile:
-    return known if further.all() else known & further
-
-
 def _tile_coordinates(op: Op, indices: list[Tile]) -> list[Tile]:
     shape, order = access_shape(op), op.attributes["order"]
     coordinates = list(indices)
     for axis, (index, step) in enumerate(zip(indices, op.attributes["steps"], strict=True)):
         lanes = np.arange(shape[axis]).reshape([-1 if other == axis else 1 for other in range(len(shape))])
-        coordinates[order[axis]] = (index * step).reshape((-1,) + (1,) * len(shape)) + lanes
+        coordinates[order[axis]] = (index.astype(np.int64) * step).reshape((-1,) + (1,) * len(shape)) + lanes
     return coordinates
 
 

@@ -12,6 +12,9 @@ from collections.abc import Iterable, Mapping
 from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType, ModuleType
 from typing import Any
 
+from tile_compiler.dtypes import DType, SymbolicDType
+from tile_compiler.pyeval import Raised
+from tile_compiler.symbols import Sym
 from tile_compiler.frontend import type_of
 from tile_compiler.ops.namespace import CUDA_TILE
 from tile_compiler.values import (
@@ -26,6 +29,8 @@ from tile_compiler.values import (
     Instance,
     Scope,
     Typed,
+    Unknown,
+    UNKNOWN,
 )
 from tile_runtime.live.dtypes import as_dtype
 from tile_runtime.live.marks import BUILTIN_NAMES, HOST_ONLY, device_only
@@ -36,6 +41,10 @@ _PLAIN = (bool, int, float, str, bytes, type(None), type(...), type(NotImplement
 _CONTEXT_MANAGER = contextlib.contextmanager(iter).__code__
 _DEVICE_ONLY = device_only(iter).__code__
 _LIBRARIES = frozenset(["builtins", "math", "operator", "dataclasses", "functools", "itertools"])
+
+
+class _NotKnown(Exception):
+    """A kernel is being compiled with some arguments left open."""
 
 
 class Converter:
@@ -59,7 +68,9 @@ class Converter:
         """What real Python sees of a value."""
         if isinstance(value, Typed):
             return value.value
-        if type(value) in _PLAIN or as_dtype(value) is value:
+        if isinstance(value, Unknown | Sym | SymbolicDType):
+            raise _NotKnown
+        if type(value) in _PLAIN or isinstance(value, enum.Enum | DType):
             return value
         if id(value) in self._objects:
             return self._objects[id(value)]
@@ -72,9 +83,11 @@ class Converter:
             for name, field in value.fields.items():
                 object.__setattr__(instance, name, self.live(field))
             return instance
-        if type_of(value) is None:
+        if (type_ := type_of(value)) is None:
             return value
-        proxy = _Proxy(type_of(value))
+        if not type_.complete:
+            raise _NotKnown
+        proxy = _Proxy(type_)
         self._values[id(proxy)], self._objects[id(proxy)], self._objects[id(value)] = value, proxy, proxy
         return proxy
 
@@ -272,6 +285,11 @@ class _Globals(Scope):
         used = {node.id for node in ast.walk(expression) if isinstance(node, ast.Name)}
         namespace = dict(self._function.__globals__)
         namespace.update((name, thing) for name, thing in self._closure.items() if thing is not MISSING)
-        namespace.update((name, self._converter.live(variables[name])) for name in used if name in variables)
         code = compile(ast.Expression(expression), self._function.__code__.co_filename, "eval")
-        return self._converter.value(eval(code, namespace))
+        try:
+            namespace.update((name, self._converter.live(variables[name])) for name in used & set(variables))
+            return self._converter.value(eval(code, namespace))
+        except _NotKnown:
+            return UNKNOWN
+        except Exception as error:
+            raise Raised(type(error).__name__, str(error)) from None

@@ -59,7 +59,7 @@ def exhaustive_search(
     single_run_timeout_sec: float | None = None,
     flush_l2: bool = True,
 ) -> TuningResult[_T]:
-    """`kernel` may also be a function from a configuration to a kernel. The last two options have no effect."""
+    """`kernel` may be a function from a configuration to a kernel. The last two options have no effect."""
     if not len(search_space):
         raise ValueError("the search space holds no configuration")
     successes, failures, first_error = [], [], None

@@ -45,7 +45,7 @@ const STEPS: Record<string, (editor: Editor) => Promise<void>> = {
     await editor.screenshot("mistake");
     await editor.page.keyboard.press("Escape");
     await editor.page.keyboard.press("Control+Period");
-    await editor.see(".action-widget .monaco-list-row", "astype").waitFor();
+    await editor.see(".action-widget .monaco-list-row", "Convert").waitFor();
     await editor.screenshot("fix");
     await editor.page.keyboard.press("Enter");
     await editor.see(".view-line", "y.astype(Y.dtype)").waitFor();

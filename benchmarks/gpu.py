@@ -1,0 +1,145 @@
+"""Times our kernels against NVIDIA's and torch's on one GPU. Run gpu_build.py first, on any machine.
+
+    python benchmarks/gpu.py [--check] [NAME...]
+"""
+
+import argparse
+import ctypes
+import statistics
+import sys
+import time
+
+import torch
+from cuda.bindings import driver as cu
+from gpu_cases import CASES, kernels, peer_path
+
+from tile_runtime import tile as ct
+from tile_runtime.gpu.driver import checked
+
+TOLERANCES = {torch.float32: 1e-5, torch.float16: 2e-3, torch.bfloat16: 1e-2}
+ROUNDS, LAUNCHES = 7, 10
+
+
+def peer_launch(case, arguments):
+    """NVIDIA's cubins take a block of one thread, and each array as its pointer, sizes and strides."""
+    function = checked(cu.cuModuleGetFunction(checked(cu.cuModuleLoadData(peer_path(case).read_bytes())), b"peer"))
+    words = []
+    for argument in arguments[: len(arguments) - len(case.constants)]:
+        if isinstance(argument, torch.Tensor):
+            words += [ctypes.c_uint64(argument.data_ptr()), *map(ctypes.c_int32, (*argument.shape, *argument.stride()))]
+        else:
+            words.append(ctypes.c_float(argument))
+    pointers, grid = (ctypes.c_void_p * len(words))(*map(ctypes.addressof, words)), (*case.grid, 1, 1)[:3]
+
+    def launch(keep=words):
+        checked(cu.cuLaunchKernel(function, *grid, 1, 1, 1, 0, stream(), ctypes.addressof(pointers), 0))
+
+    return launch
+
+
+def stream():
+    return torch.cuda.current_stream().cuda_stream
+
+
+def error(result, expected):
+    return ((result.float() - expected.float()).norm() / expected.float().norm()).item()
+
+
+def check(case, ours, theirs, arguments):
+    inputs, output = arguments[: len(case.inputs)], arguments[len(case.inputs)]
+    results = []
+    for launch in (ours, theirs):
+        output.fill_(torch.nan)
+        launch()
+        results.append(output.clone())
+    for name, expected in [("torch", case.reference(*inputs)), ("NVIDIA's", results[1])]:
+        if not (found := error(results[0], expected)) < TOLERANCES[output.dtype]:
+            sys.exit(f"{case.name}: the result differs from {name} by {found:.2g}")
+
+
+def milliseconds(*launches):
+    """Medians over rounds that take turns. Replaying a graph leaves the host's time out."""
+    graphs, times = [], [[] for _ in launches]
+    for launch in launches:
+        launch()
+        graphs.append(torch.cuda.CUDAGraph())
+        with torch.cuda.graph(graphs[-1]):
+            for _ in range(LAUNCHES):
+                launch()
+    for _ in range(ROUNDS):
+        for graph, own in zip(graphs, times, strict=True):
+            start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+            start.record()
+            graph.replay()
+            end.record()
+            end.synchronize()
+            own.append(start.elapsed_time(end) / LAUNCHES)
+    return [statistics.median(own) for own in times]
+
+
+def ceilings():
+    """Bytes and operations in a millisecond: torch's copy of 1 GiB, and its product of 8192 x 8192 bfloat16."""
+    source, target = torch.randn(2, 1 << 28, device="cuda")
+    square = torch.randn(8192, 8192, dtype=torch.bfloat16, device="cuda")
+    copy, product = milliseconds(lambda: target.copy_(source), lambda: square @ square)
+    return 2 * source.nbytes / copy, 2 * 8192**3 / product
+
+
+def launch_microseconds(kernel):
+    x, current, seconds = torch.randn(3, 1024, device="cuda"), torch.cuda.current_stream(), []
+    arguments = (*x, 1024, False)
+    for _ in range(21):
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        for _ in range(500):
+            ct.launch(current, (1,), kernel, arguments)
+        seconds.append((time.perf_counter() - start) / 500)
+    return statistics.median(seconds) * 1e6
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="compare results, and time nothing")
+    parser.add_argument("names", nargs="*", help="only the cases whose names have one of these")
+    options = parser.parse_args()
+    torch.manual_seed(0)
+    own, times, ratios = kernels(ct), {}, {}
+    if not options.check:
+        launch_cost, (bandwidth, rate) = launch_microseconds(own["add"]), ceilings()
+        print(f"{torch.cuda.get_device_name()}: copy {bandwidth / 1e9:.2f} TB/s, product {rate / 1e9:.0f} TFLOP/s")
+        print(f"A cached launch costs the host {launch_cost:.1f} microseconds.\n")
+        print("| kernel | tilescope, ms | NVIDIA, ms | torch, ms | against NVIDIA | against torch | of roofline |")
+        print("| --- |" + " ---: |" * 6)
+    for case in CASES:
+        if options.names and not any(name in case.name for name in options.names):
+            continue
+        arguments = case.arguments("cuda")
+
+        def ours(case=case, arguments=arguments):
+            ct.launch(stream(), case.grid, own[case.kernel], arguments)
+
+        def reference(case=case, arguments=arguments):
+            case.reference(*arguments[: len(case.inputs)])
+
+        theirs = peer_launch(case, arguments)
+        check(case, ours, theirs, arguments)
+        if options.check:
+            print(f"{case.name}: agrees with NVIDIA's cubin and with torch")
+            continue
+        mine, peer, library = milliseconds(ours, theirs, reference)
+        moved = case.moved or sum(array.nbytes for array in arguments[: len(case.inputs) + 1])
+        floor = max(moved / bandwidth, case.flops / rate)
+        times[case.name] = mine
+        ratios.setdefault(case.group, []).append(peer / mine)
+        figures = f"{mine:.3f} | {peer:.3f} | {library:.3f} | {peer / mine:.2f} | {library / mine:.2f}"
+        print(f"| {case.name} | {figures} | {floor / mine:.0%} |", flush=True)
+    print()
+    for group, found in ratios.items():
+        print(f"{group}: least {min(found):.2f}, geometric mean {statistics.geometric_mean(found):.2f} of NVIDIA's")
+    for name, plain in times.items():
+        if checked_time := times.get(f"{name} with assert"):
+            print(f"{name}: an assert on every element costs {checked_time / plain - 1:+.1%}")
+
+
+if __name__ == "__main__":
+    main()

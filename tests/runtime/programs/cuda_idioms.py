@@ -1,0 +1,117 @@
+"""What torch programs expect of a GPU. It passes on a real one, and so must pass under the shim."""
+
+import copy
+import threading
+
+import cuda.tile as ct
+import numpy as np
+import pytest
+import torch
+from torch.utils.checkpoint import checkpoint
+
+GPU = torch.device("cuda", 0)
+
+
+@ct.kernel
+def double(x, out):
+    ct.store(out, 0, ct.load(x, 0, 8) * 2)
+
+
+class Double(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        out = torch.empty_like(x)
+        ct.launch(torch.cuda.current_stream(), (1,), double, (x.contiguous(), out))
+        return out
+
+    @staticmethod
+    def backward(ctx, gradient):
+        assert torch.zeros(1, device=gradient.device).is_cuda
+        return Double.forward(ctx, gradient.contiguous())
+
+
+def test_placement_follows_the_data():
+    host, x = torch.ones(4), torch.ones(4, device="cuda")
+    on_gpu = [
+        x[1:],
+        x * 2,
+        x.max(0).values,
+        x.new_zeros(1),
+        host.cuda(),
+        host.to(0),
+        host.to(x),
+        host.type_as(x),
+    ]
+    on_gpu += [torch.cat([x, x]), torch.empty(0, device=GPU), host.to(device="cuda:0", dtype=torch.half)]
+    assert all(each.device == GPU and each.is_cuda and each.get_device() == 0 for each in on_gpu)
+    on_host = [
+        host,
+        x.cpu(),
+        x.to("cpu"),
+        x.to(host),
+        host.copy_(x),
+        host.view_as(x),
+        torch.ones_like(x, device="cpu"),
+    ]
+    assert not any(each.is_cuda for each in on_host)
+    assert repr(x.half()) == "tensor([1., 1., 1., 1.], device='cuda:0', dtype=torch.float16)"
+
+
+def test_transfers_copy():
+    host, array = torch.zeros(2), np.zeros(2)
+    x, y = host.cuda(), torch.as_tensor(array, device="cuda")
+    x += 1
+    y += 1
+    x.cpu().add_(1)
+    assert (host[0], array[0], x[0]) == (0, 0, 1)
+    assert x.cuda() is x
+    with pytest.raises(TypeError, match="cpu"):
+        x.numpy()
+
+
+def test_a_forgotten_transfer_is_caught():
+    with pytest.raises(ValueError, match=r"`x` of `double`: expected an array on cuda, got one on cpu"):
+        ct.launch(0, (1,), double, (torch.ones(4), torch.ones(4).cuda()))
+
+
+def test_modules_and_autograd():
+    model = torch.nn.Linear(5, 5).to("cuda")
+    x = torch.ones(5, device="cuda", requires_grad=True)
+    checkpoint(lambda x: Double.apply(model(x)) * 3, x, use_reentrant=False).sum().backward()
+    assert torch.equal(model.bias.grad, torch.full((5,), 6.0, device="cuda"))
+    [gradient] = torch.autograd.grad(Double.apply(x).sum(), x)
+    assert gradient.is_cuda and x.grad.is_cuda and copy.deepcopy(model).weight.is_cuda
+    assert not model.cpu().weight.is_cuda
+
+
+def test_default_devices_and_threads():
+    with torch.device("cuda"):
+        assert torch.ones(1).is_cuda and not torch.ones(1, device="cpu").is_cuda
+    seen = []
+    thread = threading.Thread(target=lambda: seen.append(torch.ones(1, device="cuda").is_cuda))
+    thread.start()
+    thread.join()
+    assert seen == [True] and not torch.ones(1).is_cuda
+
+
+def test_streams_events_and_generators():
+    stream, (start, end) = torch.cuda.Stream(), (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    with torch.cuda.device(0), torch.cuda.stream(stream):
+        assert torch.cuda.current_stream() == stream
+        start.record()
+        x = torch.randn(4, device="cuda", generator=torch.Generator("cuda").manual_seed(1))
+        end.record()
+    torch.cuda.synchronize()
+    assert start.elapsed_time(end) > 0 and torch.cuda.current_stream() != stream
+    assert torch.equal(x, torch.randn(4, device="cuda", generator=torch.Generator(device=GPU).manual_seed(1)))
+    assert torch.cuda.get_device_properties(x.device).multi_processor_count > 0
+    with torch.autocast("cuda"):
+        assert (x[None] @ x[:, None]).dtype == torch.float16
+
+
+def test_what_the_cpu_cannot_stand_in_for(request):
+    if request.config.option.tile_device == "cpu":
+        with pytest.raises(NotImplementedError, match="cannot stand in for CUDA graphs"):
+            torch.cuda.CUDAGraph()
+        with pytest.raises(RuntimeError, match="one GPU"):
+            torch.ones(1, device="cuda:1")

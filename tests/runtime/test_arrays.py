@@ -1,0 +1,106 @@
+"""Arrays and streams from other libraries."""
+
+import gc
+import weakref
+from types import SimpleNamespace
+
+import ml_dtypes
+import numpy as np
+import pytest
+import torch
+
+from tile_runtime import tile as ct
+from tile_runtime.arguments import read_stream
+from tile_runtime.arrays import reader_for
+
+
+class OnlyDLPack:
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+
+class OldDLPack(OnlyDLPack):
+    def __init__(self, array):
+        super().__init__(array)
+        self.__dlpack__ = lambda stream=None: array.__dlpack__(stream=stream)
+
+
+def read(thing):
+    return reader_for(thing)(thing)
+
+
+@ct.kernel
+def double(x, out):
+    ct.store(out, (0, 0), ct.load(x, (0, 0), (8, 8)) * 2)
+
+
+@pytest.mark.parametrize("wrap", [OnlyDLPack, OldDLPack])
+@pytest.mark.parametrize(
+    "name",
+    ["bool", "int8", "uint16", "int64", "float16", "bfloat16", "float64", "float8_e4m3fn", "float8_e5m2"],
+)
+def test_dlpack_gives_what_torch_says(wrap, name):
+    tensor = torch.zeros(6, 10, dtype=getattr(torch, name))[1:, 2::3].T
+    assert read(wrap(tensor)) == (read(tensor)[0], "cpu")
+    assert read(tensor)[0].dtype.name.rstrip("_") == name
+
+
+def test_dlpack_holds_no_reference():
+    array = np.ones(3)
+    alive = weakref.ref(array)
+    read(OnlyDLPack(array))
+    del array
+    gc.collect()
+    assert alive() is None
+
+
+def test_numpy_with_ml_dtypes():
+    assert read(np.zeros((2, 6), ml_dtypes.bfloat16)[:, ::2])[0][1:] == ((2, 3), (6, 2), ct.bfloat16)
+    assert read(np.zeros((), np.int32))[0][1:] == ((), (), ct.int32)
+    with pytest.raises(TypeError):
+        read(np.zeros(2, ">f4"))
+
+
+def interface(**changes):
+    fields = {"shape": (3, 4), "typestr": "<f2", "data": (4096, False), "version": 3}
+    return SimpleNamespace(__cuda_array_interface__=fields | changes)
+
+
+def test_the_cuda_array_interface():
+    assert read(interface()) == ((4096, (3, 4), (4, 1), ct.float16), "cuda")
+    assert read(interface(strides=(2, 6)))[0].strides == (1, 3)
+    assert read(interface(typestr="|b1"))[0].dtype is ct.bool_
+    for changes in ({"typestr": "<c8"}, {"typestr": ">f4"}, {"mask": 1}, {"strides": (3, 2)}, {"data": None}):
+        with pytest.raises((TypeError, ValueError), match="expected"):
+            read(interface(**changes))
+
+
+def test_streams():
+    streams = [
+        7,
+        SimpleNamespace(cuda_stream=7),
+        SimpleNamespace(ptr=7),
+        SimpleNamespace(__cuda_stream__=lambda: (0, 7)),
+    ]
+    assert list(map(read_stream, streams)) == [7] * 4
+
+
+@pytest.mark.parametrize("wrap", [lambda tensor: tensor, OnlyDLPack, OldDLPack])
+def test_a_launch_on_strided_views(device, wrap):
+    x, out = torch.randn(7, 12, device=device.name), torch.zeros(6, 7, device=device.name)
+    ct.launch(0, (1,), double, (wrap(x[:, ::2]), wrap(out.T)))
+    assert torch.equal(out.T, 2 * x[:, ::2])
+
+
+def test_cupy(device):
+    cupy = pytest.importorskip("cupy")
+    x, out = cupy.arange(35, dtype=cupy.float32).reshape(5, 7), cupy.zeros((7, 5), cupy.float32)
+    if device.name == "cpu":
+        with pytest.raises(
+            ValueError, match=r"cupy\.ndarray on cuda:0, for which the CPU device cannot stand in"
+        ):
+            ct.launch(0, (1,), double, (x.T, out))
+        return
+    only_interface = SimpleNamespace(__cuda_array_interface__=out.__cuda_array_interface__)
+    ct.launch(cupy.cuda.get_current_stream(), (1,), double, (x.T, only_interface))
+    assert (out == 2 * x.T).all()

@@ -1,0 +1,194 @@
+"""What a kernel can reach in the running program."""
+
+import contextlib
+import dataclasses
+import enum
+import functools
+import math
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import torch
+
+from tile_runtime import tile as ct
+from tile_runtime.tile import full as imported_full
+
+
+class Mode(enum.Enum):
+    A = 1
+    B = 2
+
+
+@dataclasses.dataclass(frozen=True)
+class Affine:
+    gain: float
+    offset: float = 1.0
+
+    def apply(self, x):
+        return x * self.gain + self.offset
+
+    @property
+    def twice(self):
+        return 2 * self.gain
+
+    @staticmethod
+    def seven():
+        return 7
+
+
+def doubled(function):
+    @functools.wraps(function)
+    def wrapper(*args, **kwargs):
+        return 2 * function(*args, **kwargs)
+
+    return wrapper
+
+
+@doubled
+@ct.function
+def plus(x, y=10, *, z=100):
+    return x + y + z
+
+
+@contextlib.contextmanager
+def three():
+    yield 3
+
+
+def in_context():
+    with three() as value:
+        return value
+
+
+@ct.function(host=True, tile=False)
+def host_only():
+    return 1
+
+
+AFFINE, TABLE, SMALL, HALF = Affine(3.0), {"a": [5, 6]}, np.int8(100), torch.float16
+
+
+def evaluate(device, function):
+    @ct.kernel
+    def store(out):
+        ct.store(out, 0, ct.full(1, function(), ct.float32))
+
+    out = np.zeros(1, np.float32)
+    device.launch(1, store, out)
+    return out[0]
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        *[(lambda: 1, 1), (lambda: 2, 2), ((lambda k: lambda: k + 1)(2), 3)],
+        (lambda: AFFINE.apply(2) + AFFINE.twice + Affine.seven(), 20),
+        (lambda: dataclasses.replace(Affine(2.0), offset=5.0).apply(1), 7),
+        (lambda: Affine(3.0) == AFFINE, 1),
+        (lambda: 1 if Mode.A != Mode.B else 0, 1),
+        (lambda: plus(1), 222),
+        (in_context, 3),
+        (lambda: (ct.bid(0).astype(ct.int8) + SMALL) * 2, -56),
+        (lambda: imported_full((), 2049, HALF) + ct.zeros((), np.float16), 2048),
+        (lambda: min(math.inf, np.float64(4)), 4),
+        (lambda: ct.static_eval(TABLE["a"][1]), 6),
+        (lambda: ct.static_eval(float(Fraction(3, 4)) + int(np.prod([2, 3]))), 6.75),
+        (lambda: ct.static_eval(host_only()), 1),
+    ],
+)
+def test_values(cpu, function, expected):
+    assert evaluate(cpu, function) == expected
+
+
+def test_real_python_sees_constants_and_the_types_of_tiles(cpu):
+    def function():
+        tile, config = ct.zeros((2, 8), ct.int8) + ct.bid(0), Affine(5.0)
+        size = ct.static_eval(int(np.prod(tile.shape)) + tile.dtype.bitwidth + dataclasses.astuple(config)[0])
+        return size + ct.sum(ct.static_eval(np.array([0]).any() or tile))
+
+    assert evaluate(cpu, function) == 16 + 32 + 5
+
+
+@pytest.mark.parametrize(
+    ("function", "error", "words"),
+    [
+        (lambda: TABLE, ct.TileError, "dict"),
+        (lambda: host_only(), ct.TileError, "host_only"),
+        (lambda: math.sqrt(4), ct.TileError, "sqrt"),
+        (lambda: no_such_name, ct.TileError, "no_such_name"),  # noqa: F821
+        (lambda: ct.static_eval(Fraction(1, 0)), ct.TileStaticEvalError, "ZeroDivisionError"),
+    ],
+)
+def test_errors(cpu, function, error, words):
+    with pytest.raises(error, match=words) as caught:
+        evaluate(cpu, function)
+    [diagnostic] = caught.value.diagnostics
+    assert [frame.function for frame in diagnostic.stack] == ["<lambda>", "store"]
+    assert caught.value.loc.line == function.__code__.co_firstlineno
+    assert diagnostic.related[-1].message == "launched with out: float32[1]"
+
+
+def test_a_kernel_without_source(cpu):
+    namespace = {}
+    exec("def hidden(): pass", namespace)
+    with pytest.raises(OSError, match="launch of `hidden`: expected its source"):
+        cpu.launch(1, ct.kernel(namespace["hidden"]))
+
+
+def test_hints_reach_the_device(cpu, monkeypatch):
+    from tile_runtime import session
+
+    seen = []
+    monkeypatch.setattr(session.active.device, "arch", 90)
+    monkeypatch.setattr(
+        session.active.device, "load", lambda _, hints: seen.append(hints) or (lambda *_: None)
+    )
+
+    @ct.kernel(occupancy=ct.ByTarget(sm_90=2, default=4), num_ctas=ct.ByTarget(sm_100=2))
+    def empty():
+        pass
+
+    for kernel in (empty, empty.replace_hints(opt_level=0), empty.replace_hints(opt_level=0)):
+        cpu.launch(1, kernel)
+    assert seen == [{"occupancy": 2, "opt_level": 3}, {"occupancy": 2, "opt_level": 0}]
+
+
+def test_exhaustive_search(device, capsys):
+    @ct.kernel
+    def fill(out, TILE: ct.Constant[int]):
+        ct.store(out, ct.bid(0), ct.ones(TILE, ct.float32))
+
+    out = torch.zeros(100, device=device.name)
+
+    def search(space):
+        return ct.tune.exhaustive_search(
+            space,
+            0,
+            lambda tile: (ct.cdiv(100, tile),),
+            fill,
+            lambda tile: (out, tile),
+            lambda _: {"occupancy": 2},
+        )
+
+    result = search([16, 24, 64])
+    assert [each.config for each in result.successes] == [16, 64]
+    assert result.best.mean_us == min(each.mean_us for each in result.successes) > 0
+    assert [failure[:2] for failure in result.failures] == [(24, ct.TileTypeError)]
+    assert "2 of 3 configurations ran" in capsys.readouterr().out
+    assert out.sum() == 100
+    with pytest.raises(ValueError, match="no configuration ran"):
+        search([24])
+
+
+def test_export_kernel_checks_and_then_refuses():
+    @ct.kernel
+    def make(TILE: ct.Constant[int]):
+        ct.zeros(TILE, ct.float32)
+
+    for size, error in ((3, ct.TileTypeError), (4, ct.TileUnsupportedFeatureError)):
+        signature = ct.compilation.KernelSignature(
+            [size], ct.compilation.CallingConvention.cutile_python_v1()
+        )
+        with pytest.raises(error):
+            ct.compilation.export_kernel(make, [signature], "unused", gpu_code="sm_90", output_format="cubin")
