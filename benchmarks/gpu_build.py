@@ -22,7 +22,7 @@ import torch
 from cuda.tile import compilation
 from gpu_cases import CASES, kernels, peer_path
 
-from support.cuda import lower_with_facts
+from support.generated_cuda import lower_with_facts
 from tile_compiler.cuda import Settings, generate
 from tile_runtime import tile as ours
 from tile_runtime.gpu.build import build_cubin
