@@ -15,6 +15,7 @@ from tile_compiler.symbols import OPERATORS, Atom, Dim, Sym, apply
 RAGGED_SIZES = (1000, 100, 200, 24, 3, 3000, 10001)
 ROUND_SIZES = (4096, 24576, 512)
 _TILE_EXTENT = 128
+_MAX_TRIALS = 300
 _ROUNDINGS = frozenset(["next_power_of_two", "cdiv", "<<", "**"])
 
 
@@ -92,6 +93,7 @@ class Arithmetic:
     def __init__(self, indices: Indices, facts: Iterable[Sym]) -> None:
         self.indices = indices
         self._given = facts
+        self._fuel = _MAX_TRIALS
         self._samples: dict[int, tuple[Point, set[str]]] = {}
 
     @cached_property
@@ -138,7 +140,7 @@ class Arithmetic:
         fixed = dict.fromkeys(self.extents, _TILE_EXTENT) | {str(blocks): 1 for blocks in GRID_SIZES}
         point = Point(self.indices, size, fixed)
         for fact in self.facts:
-            if point(fact) in (False, 0):
+            if self._fuel > 0 and point(fact) in (False, 0):
                 self._repair(point, fact)
         return point, {name for fact in self.facts if point(fact) in (False, 0) for name in names(fact)}
 
@@ -152,6 +154,7 @@ class Arithmetic:
             trial = point.copy()
             for value in sorted(candidates, key=lambda value: (abs(value - point.size), value)):
                 trial.values[name] = value
+                self._fuel -= 1
                 if not (name in self.extents and value.bit_count() != 1) and all(map(trial, kept)):
                     point.values[name] = value
                     return
