@@ -1,7 +1,7 @@
 """Constants whose value is not known, with enough algebra to compare tile shapes.
 
 A `Sym` is a polynomial with integer coefficients over `Atom`s. An atom is a name, or an operation that the
-algebra does not see through, such as `D // 2`. Equal expressions are equal objects, in any compilation.
+algebra does not see through, such as `D // 2`. Equal expressions are one object, in any compilation.
 """
 
 from __future__ import annotations
@@ -13,10 +13,12 @@ from collections.abc import Callable, Iterator, Mapping
 from enum import IntEnum
 from functools import lru_cache
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 # Past these, an expression is kept as one opaque atom, so that unrolled arithmetic stays cheap.
 _MAX_TERMS = 16
 _MAX_TEXT = 400
+_MAX_NODES = 300
 
 
 class Kind(IntEnum):
@@ -46,20 +48,31 @@ Monomial = tuple[Atom, ...]
 class Sym:
     """Immutable. Build one with `symbol` and `apply`."""
 
-    __slots__ = ("atom", "kind", "terms", "text")
+    __slots__ = ("__weakref__", "atom", "kind", "mentions", "nodes", "terms", "text")
+    terms: dict[Monomial, int]  # The empty monomial holds the constant term.
+    kind: Kind
+    atom: Atom | None  # If it is nothing more.
+    text: str
+    mentions: frozenset[str]  # The text of each atom in it, at any depth.
+    nodes: int  # Its size as a tree.
 
-    def __init__(self, terms: dict[Monomial, int], kind: Kind) -> None:
-        self.terms = terms  # The empty monomial holds the constant term.
-        self.kind = kind
-        (monomial, factor), *others = terms.items()
-        self.atom = monomial[0] if not others and factor == 1 and len(monomial) == 1 else None
-        self.text = self.atom.text if self.atom else _polynomial_text(terms)
+    def __new__(cls, terms: dict[Monomial, int], kind: Kind) -> Sym:
+        key = kind, frozenset(terms.items())
+        if (self := _interned.get(key)) is None:
+            self = _interned[key] = super().__new__(cls)
+            # Sorted, so that nothing depends on which spelling came first.
+            self.terms = dict(sorted(terms.items(), key=lambda term: [atom.text for atom in term[0]]))
+            self.kind = kind
+            factors = [atom for monomial in terms for atom in monomial]
+            self.atom = factors[0] if len(factors) == 1 and list(terms.values()) == [1] else None
+            self.text = self.atom.text if self.atom else _polynomial_text(terms)
+            inner = [arg for atom in factors for arg in atom.args if type(arg) is Sym]
+            self.mentions = frozenset(atom.text for atom in factors).union(*(arg.mentions for arg in inner))
+            self.nodes = len(factors) + sum(arg.nodes for arg in inner)
+        return self
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Sym) and self.text == other.text and self.terms == other.terms
-
-    def __hash__(self) -> int:
-        return hash(self.text)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Sym, (self.terms, self.kind)
 
     def __repr__(self) -> str:
         return self.text
@@ -69,8 +82,11 @@ class Sym:
 
 
 Dim = int | Sym
+_interned: WeakValueDictionary[object, Sym] = WeakValueDictionary()
+_EXACT = frozenset([Sym, int, bool])  # Equal values of one of these types cannot be told apart.
 
 
+@lru_cache(maxsize=1024)
 def symbol(name: str, kind: Kind = Kind.INT, *, power_of_two: bool = False) -> Sym:
     return _from_atom(Atom(name, kind, power_of_two))
 
@@ -129,15 +145,24 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "next_power_of_two": _next_power_of_two,
     "select": lambda condition, yes, no: yes if condition else no,
 }
+_KINDS = {bool: Kind.BOOL, int: Kind.INT, float: Kind.FLOAT}
 _TESTS = frozenset(["==", "<", "is", "not", "bool", "unsure"])
 
 
 def apply(op: str, *args: Any) -> Any:
     """`OPERATORS[op]` on numbers and symbols. With no symbol it is plain Python, exceptions included."""
-    if not any(type(arg) is Sym for arg in args):
+    types = set(map(type, args))
+    if Sym not in types:
         return OPERATORS[op](*args)
+    return _remembered(op, *args) if types <= _EXACT else _symbolic(op, *args)
+
+
+def _symbolic(op: str, *args: Any) -> Any:
     simplified = _simplify(op, *args)
     return _opaque(op, args) if simplified is None else simplified
+
+
+_remembered = lru_cache(maxsize=8192, typed=True)(_symbolic)
 
 
 def opaque(name: str, kind: Kind, *args: Any) -> Sym:
@@ -154,7 +179,7 @@ def unsure(text: str, serial: int) -> Sym:
 def kind_of(value: object) -> Kind:
     if isinstance(value, Sym):
         return value.kind
-    return {bool: Kind.BOOL, int: Kind.INT, float: Kind.FLOAT}.get(type(value), Kind.ANY)
+    return _KINDS.get(type(value), Kind.ANY)
 
 
 def atoms(value: object) -> Iterator[Atom]:
@@ -170,7 +195,7 @@ def atoms(value: object) -> Iterator[Atom]:
 
 def substitute(value: Any, known: Mapping[str, Any]) -> Any:
     """Replaces atoms, named by their text, and folds what it can."""
-    if not isinstance(value, Sym) or not known:
+    if type(value) is not Sym or not any(map(known.__contains__, value.mentions)):
         return value
     if value.atom is not None:
         return _substitute_atom(value.atom, known)
@@ -187,7 +212,7 @@ def _substitute_atom(atom: Atom, known: Mapping[str, Any]) -> Any:
         return known[atom.text]
     if atom.op in OPERATORS:
         try:
-            args = tuple(substitute(arg, known) for arg in atom.args)
+            args = tuple([substitute(arg, known) for arg in atom.args])
             if args != atom.args:  # An untouched atom keeps its text, which may be the user's name for it.
                 return apply(atom.op, *args)
         except (ArithmeticError, TypeError, ValueError):
@@ -251,7 +276,6 @@ def _arithmetic_kind(args: tuple[Any, ...]) -> Kind:
     return max(Kind.INT, *kinds)
 
 
-@lru_cache(maxsize=4096, typed=True)
 def _ring(op: str, left: Dim, right: Dim) -> Dim | None:
     terms: dict[Monomial, int] = {}
     if op == "*":
@@ -351,7 +375,11 @@ def _opaque(op: str, args: tuple[Any, ...]) -> Sym:
         and op in ("min", "max", "select", "<<", "**")
         and all(is_power_of_two(arg) for arg in (args[:1] if op in ("<<", "**") else operands))
     )
-    return _from_atom(Atom(_shorten(_operation_text(op, args)), kind, power_of_two, op, args))
+    text = _shorten(_operation_text(op, args))
+    if sum(arg.nodes for arg in args if type(arg) is Sym) > _MAX_NODES:
+        names = {atom.text: atom for arg in args for atom in atoms(arg)}
+        op, args = "opaque", tuple(map(_from_atom, names.values()))
+    return _from_atom(Atom(text, kind, power_of_two, op, args))
 
 
 def _shorten(text: str) -> str:
