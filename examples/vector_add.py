@@ -14,7 +14,7 @@ def vector_add(x, y, out, TILE: ct.Constant[int]):
 def main():
     import torch
 
-    x, y = torch.randn(2, 10_000, device="cuda")
+    x, y = torch.randn(2, 10_000, device="cuda", dtype=torch.float32)
     out = torch.empty_like(x)
     ct.launch(torch.cuda.current_stream(), (ct.cdiv(x.numel(), 1024),), vector_add, (x, y, out, 1024))
     torch.testing.assert_close(out, x + y)

@@ -14,12 +14,15 @@ from typing import Any, NamedTuple
 from tile_compiler.dtypes import DType, bool_, float32, int32
 from tile_compiler.signatures import Annotation
 from tile_runtime.arrays import Reader, reader_for
-from tile_runtime.device import Argument, ArrayArgument, Grid
+from tile_runtime.device import Argument, Grid
 from tile_runtime.live.dtypes import as_dtype
+from tile_runtime.markers import PLAIN
 
 MAX_GRID = (2**31 - 1, 65535, 65535)
 MAX_NESTING = 64
+_INT32 = 2**31 - 1
 _readers: dict[type, Reader] = {}
+_new = tuple.__new__  # Twice as quick as calling a NamedTuple's class.
 
 
 class ArrayForm(NamedTuple):
@@ -64,9 +67,10 @@ class Refusal(Exception):
 def read_stream(stream: Any) -> int:
     if type(stream) is int:
         return stream
-    for name in ("cuda_stream", "ptr"):  # torch, CuPy
-        if isinstance(handle := getattr(stream, name, None), int):
-            return handle
+    if type(handle := getattr(stream, "cuda_stream", None)) is int:  # torch
+        return handle
+    if type(handle := getattr(stream, "ptr", None)) is int:  # CuPy
+        return handle
     if hasattr(stream, "__cuda_stream__"):
         return int(stream.__cuda_stream__()[1])
     handle = getattr(stream, "handle", stream)  # Numba
@@ -82,13 +86,16 @@ def read_grid(grid: Any) -> Grid:
         raise Refusal(TypeError, f"expected the grid as a tuple of integers, got {_named(grid)}")
     if len(grid) > 3:
         raise Refusal(ValueError, f"expected a grid of at most 3 axes, got {len(grid)}")
+    x, y, z = blocks = (*grid, 1, 1, 1)[:3]
+    if type(x) is type(y) is type(z) is int and 0 <= x <= _INT32 and 0 <= y | z <= MAX_GRID[1]:
+        return blocks
     for axis, size in enumerate(grid):
         if not isinstance(size, int):
             raise Refusal(TypeError, f"expected an int for grid axis {axis}, got {_named(size)}")
         if not 0 <= size <= MAX_GRID[axis]:
             message = f"expected 0 to {MAX_GRID[axis]} blocks on grid axis {axis}, got {size}"
             raise Refusal(OverflowError if size < 0 else ValueError, message)
-    return (*grid, 1, 1, 1)[:3]
+    return blocks
 
 
 def read_arguments(
@@ -101,8 +108,19 @@ def read_arguments(
         raise Refusal(TypeError, f"expected {count} ({', '.join(annotations)}), got {len(arguments)}")
     forms: list[Form] = []
     try:
-        for annotation, argument in zip(annotations.values(), arguments, strict=False):
-            forms.append(_read(argument, annotation, leaves, 0))
+        for annotation, argument in zip(annotations.values(), arguments):  # noqa: B905  A keyword costs time.
+            kind = type(argument)
+            if annotation is PLAIN and kind in _readers:
+                forms.append(_read_array(_readers[kind], argument, annotation, leaves))
+            elif (
+                annotation.constant
+                and (kind is int or kind is bool)
+                and not annotation.items
+                and not annotation.each
+            ):
+                forms.append(_new(ConstantForm, (kind, argument)))
+            else:
+                forms.append(_read(argument, annotation, leaves, 0))
     except Refusal as refusal:
         refusal.path = list(annotations)[len(forms)] + refusal.path
         raise
@@ -127,18 +145,15 @@ def _read(argument: Any, annotation: Annotation, leaves: list[Argument], depth: 
     if annotation.items is not None or annotation.each is not None:
         raise Refusal(TypeError, f"expected a tuple, as its annotation says, got {_named(argument)}")
     if annotation.constant:
-        if kind is int or kind is bool:
-            return ConstantForm(kind, argument)
         return _read_constant(argument, annotation, leaves, depth)
     if (reader := _readers.get(kind)) is None and not isinstance(argument, int | float):
         if (reader := reader_for(argument)) is None:
             return _read_other(argument, annotation, leaves, depth)
         _readers[kind] = reader
-    _require(annotation, "array" if reader else "scalar", argument)
+    if annotation.marker:
+        _require(annotation, "array" if reader else "scalar", argument)
     if reader:
-        array, form = _read_array(reader, argument, annotation)
-        leaves.append(array)
-        return form
+        return _read_array(reader, argument, annotation, leaves)
     if kind is bool or isinstance(argument, float):
         leaves.append(argument if kind is bool else float(argument))
         return bool_ if kind is bool else float32
@@ -205,14 +220,13 @@ def _read_group(group: Any, annotation: Annotation, leaves: list[Argument], dept
 def _read_list(items: list[Any], annotation: Annotation, leaves: list[Argument]) -> ListForm:
     if not items:
         raise Refusal(TypeError, "expected a list with at least one array, got an empty one")
-    arrays, forms = [], []
+    arrays: list[Any] = []
+    forms = []
     for index, item in enumerate(items):
         try:
             if (reader := reader_for(item)) is None:
                 raise Refusal(TypeError, f"expected an array, as in every list, got {_named(item)}")
-            array, form = _read_array(reader, item, annotation)
-            arrays.append(array)
-            forms.append(form)
+            forms.append(form := _read_array(reader, item, annotation, arrays))
             if (first := forms[0])[:2] != form[:2]:
                 wanted, got = (f"{each.dtype} of rank {each.rank}" for each in (first, form))
                 raise Refusal(TypeError, f"expected {wanted} like the first item, got {got}")
@@ -226,24 +240,25 @@ def _read_list(items: list[Any], annotation: Annotation, leaves: list[Argument])
     return ListForm(frozenset(forms))
 
 
-def _read_array(reader: Reader, argument: Any, annotation: Annotation) -> tuple[ArrayArgument, ArrayForm]:
+def _read_array(reader: Reader, argument: Any, annotation: Annotation, leaves: list[Argument]) -> ArrayForm:
     try:
         array, place = reader(argument)
     except (AttributeError, BufferError, TypeError, ValueError) as error:
         raise Refusal(type(error), str(error)) from None
     pointer, sizes, strides, dtype = array
-    if sizes and max(sizes + strides) > 0x7FFFFFFF and annotation.index_dtype is int32:
+    # The sum is the quicker test.
+    if sum(extents := sizes + strides) > _INT32 and max(extents) > _INT32 and annotation.index_dtype is int32:
         message = f"expected sizes and strides that fit int32, got sizes {sizes} and strides {strides}"
         raise Refusal(OverflowError, f"{message}; annotate the parameter `ct.IndexedWithInt64`")
     static: tuple[int, ...] = ()
-    if axes := annotation.static_shape_dims + annotation.static_stride_dims:
+    if annotation is not PLAIN and (axes := annotation.static_shape_dims + annotation.static_stride_dims):
         if outside := [axis for axis in axes if not -len(sizes) <= axis < len(sizes)]:
             message = f"expected an array with axis {outside[0]}, which is static, got rank {len(sizes)}"
             raise Refusal(ValueError, message)
         static = tuple(sizes[axis] for axis in annotation.static_shape_dims)
         static += tuple(strides[axis] for axis in annotation.static_stride_dims)
-    null = not pointer and 0 not in sizes
-    return array, ArrayForm(dtype, len(sizes), place, type(argument), null, static)
+    leaves.append(array)
+    return _new(ArrayForm, (dtype, len(sizes), place, type(argument), not pointer and 0 not in sizes, static))
 
 
 def _named(thing: object) -> str:

@@ -6,16 +6,32 @@ import ctypes
 import sys
 from collections.abc import Callable, Sequence
 from functools import cache
+from operator import index
 from typing import Any, NamedTuple
 
 from tile_compiler import dtypes
 from tile_compiler.dtypes import DType
-from tile_runtime.device import ArrayArgument
+from tile_runtime.device import Argument, ArrayArgument
 from tile_runtime.live.dtypes import as_dtype, dtype_named
 
-READ_ONLY = "cpu (read-only)"
 Reader = Callable[[Any], tuple[ArrayArgument, object]]
-"""Also gives the array's place: anything hashable that prints as "cpu", "cuda" or "cuda:1"."""
+"""Also gives the array's place: a `Place`, or anything hashable that prints as the name of one."""
+
+
+class Place(NamedTuple):
+    name: str  # "cpu", "cuda" or "cuda:1".
+    read_only: bool = False
+    busy: bool = False  # The array is `Borrowed`, and names a stream.
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Borrowed(ArrayArgument):
+    """Memory that another library lends on conditions."""
+
+    capsule: object = None  # DLPack promises the memory only while this lives.
+    stream: int | None = None  # Work on it may still be using the memory.
 
 
 class Placed(NamedTuple):
@@ -41,6 +57,11 @@ def reader_for(thing: object) -> Reader | None:
     return _read_cuda_interface if hasattr(thing, "__cuda_array_interface__") else None
 
 
+def streams_named_by(arguments: Sequence[Argument]) -> set[int]:
+    arrays = (each for argument in arguments for each in (argument if type(argument) is list else [argument]))
+    return {array.stream for array in arrays if isinstance(array, Borrowed) and array.stream}
+
+
 def contiguous_strides(sizes: Sequence[int]) -> tuple[int, ...]:
     strides = [1] * len(sizes)
     for axis in reversed(range(len(sizes) - 1)):
@@ -63,17 +84,18 @@ def _element_type(foreign: object) -> DType:
 
 def _read_torch(tensor: Any) -> tuple[ArrayArgument, object]:
     try:
-        pointer, strides = tensor.data_ptr(), tensor.stride()
+        fields = tensor.data_ptr(), tuple(tensor.shape), tensor.stride(), _element_type(tensor.dtype)
     except RuntimeError:
         raise TypeError(f"expected a dense tensor with storage, got one of layout {tensor.layout}") from None
-    return ArrayArgument(pointer, tuple(tensor.shape), strides, _element_type(tensor.dtype)), tensor.device
+    return tuple.__new__(ArrayArgument, fields), tensor.device  # Twice as quick as calling the class.
 
 
 def _read_numpy(array: Any) -> tuple[ArrayArgument, object]:
     dtype = _element_type(array.dtype)
     strides = _in_elements(array.strides, array.shape, dtype)
-    place = "cpu" if array.flags.writeable else READ_ONLY
-    return ArrayArgument(array.ctypes.data, array.shape, strides, dtype), place
+    return ArrayArgument(array.ctypes.data, array.shape, strides, dtype), Place(
+        "cpu", not array.flags.writeable
+    )
 
 
 def _in_elements(byte_strides: Sequence[int], sizes: Sequence[int], dtype: DType) -> tuple[int, ...]:
@@ -95,7 +117,8 @@ _TYPESTR_FAMILIES = {"i": "int", "u": "uint", "f": "float"}
 def _read_cuda_interface(array: Any) -> tuple[ArrayArgument, object]:
     interface = array.__cuda_array_interface__
     try:
-        typestr, sizes, (pointer, _) = interface["typestr"], tuple(interface["shape"]), interface["data"]
+        typestr, sizes = interface["typestr"], tuple(map(index, interface["shape"]))
+        pointer, read_only = interface["data"]
         name = "bool" if typestr[1:] == "b1" else f"{_TYPESTR_FAMILIES.get(typestr[1])}{int(typestr[2:]) * 8}"
     except (LookupError, TypeError, ValueError):
         raise TypeError("expected `typestr`, `shape` and `data` in its __cuda_array_interface__") from None
@@ -104,9 +127,17 @@ def _read_cuda_interface(array: Any) -> tuple[ArrayArgument, object]:
         raise TypeError(f"expected an array of a dtype that kernels have, got {typestr!r}")
     if interface.get("mask") is not None:
         raise TypeError("expected an array without a mask, got a masked one")
+    if (stream := interface.get("stream")) == 0:
+        raise ValueError(
+            "expected None, 1, 2 or a handle as the `stream` of its __cuda_array_interface__, got 0"
+        )
     byte_strides = interface.get("strides")
+    if byte_strides is not None and len(byte_strides) != len(sizes):
+        raise ValueError(f"expected a stride for each of its {len(sizes)} axes, got {tuple(byte_strides)}")
     strides = contiguous_strides(sizes) if byte_strides is None else _in_elements(byte_strides, sizes, dtype)
-    return ArrayArgument(pointer or 0, sizes, strides, dtype), "cuda"
+    borrowed = Borrowed(pointer or 0, sizes, strides, dtype)
+    borrowed.stream = stream
+    return borrowed, Place("cuda", bool(read_only), stream is not None)
 
 
 class _DLTensor(ctypes.Structure):
@@ -135,7 +166,7 @@ class _DLManagedTensorVersioned(ctypes.Structure):
     )
 
 
-_DL_CPU, _DL_CUDA, _DL_CUDA_MANAGED = 1, 2, 13
+_DL_CPU, _DL_CUDA, _DL_CUDA_HOST, _DL_CUDA_MANAGED = 1, 2, 3, 13
 _DL_READ_ONLY, _DL_IS_COPIED, _DL_PADDED = 1, 2, 4
 _DL_DTYPES = {
     **{(0 if dtype.is_signed else 1, dtype.bitwidth): dtype for dtype in dtypes.INTEGERS},
@@ -154,7 +185,7 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 
 
 def _read_dlpack(array: Any) -> tuple[ArrayArgument, object]:
-    """The capsule is only looked at, not consumed, so it frees itself; `array` keeps the memory alive."""
+    """The capsule is only looked at, not consumed, so it frees itself after the launch."""
     kind, number = array.__dlpack_device__()
     on_gpu = kind in (_DL_CUDA, _DL_CUDA_MANAGED)
     stream = {"stream": -1} if on_gpu else {}  # No synchronisation: the launch's stream orders the work.
@@ -162,7 +193,9 @@ def _read_dlpack(array: Any) -> tuple[ArrayArgument, object]:
         capsule = array.__dlpack__(max_version=(1, 1), **stream)
     except TypeError:
         capsule = array.__dlpack__(**stream)
-    name = _capsule_name(capsule)
+    name = _capsule_name(capsule) if type(capsule).__name__ == "PyCapsule" else None
+    if name not in (b"dltensor", b"dltensor_versioned"):
+        raise TypeError(f"expected an unused capsule from its __dlpack__, got {capsule!r:.60}")
     if name == b"dltensor":
         tensor, flags = _DLTensor.from_address(_capsule_pointer(capsule, name)), 0
     else:
@@ -173,12 +206,12 @@ def _read_dlpack(array: Any) -> tuple[ArrayArgument, object]:
     if flags & _DL_IS_COPIED:
         raise ValueError("expected the array's own memory through DLPack, got a copy")
     dtype = _DL_DTYPES.get((tensor.code, tensor.bits))
-    if dtype is None or tensor.lanes != 1 or flags & _DL_PADDED:
+    if dtype is None or tensor.lanes != 1 or (flags & _DL_PADDED and dtype.bitwidth < 8):
         raise TypeError(f"expected an array of a dtype that kernels have, got {getattr(array, 'dtype', '?')}")
     sizes = tuple(tensor.shape[: tensor.ndim])
     strides = _forward(tensor.strides[: tensor.ndim], sizes) if tensor.strides else contiguous_strides(sizes)
-    if kind == _DL_CPU:
-        place = READ_ONLY if flags & _DL_READ_ONLY else "cpu"
-    else:
-        place = f"cuda:{number}" if on_gpu else f"DLPack device type {int(kind)}"
-    return ArrayArgument((tensor.data or 0) + tensor.byte_offset, sizes, strides, dtype), place
+    # Managed memory belongs to no one GPU, and always has the number 0.
+    places = {_DL_CPU: "cpu", _DL_CUDA_HOST: "cpu", _DL_CUDA: f"cuda:{number}", _DL_CUDA_MANAGED: "cuda"}
+    borrowed = Borrowed((tensor.data or 0) + tensor.byte_offset, sizes, strides, dtype)
+    borrowed.capsule = capsule
+    return borrowed, Place(places.get(kind, f"DLPack device type {int(kind)}"), bool(flags & _DL_READ_ONLY))

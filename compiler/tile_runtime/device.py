@@ -79,6 +79,9 @@ class Device(Protocol):
 
     def upload(self, data: bytes) -> Buffer: ...
 
+    def wait(self, stream: int, other: int) -> None:
+        """Makes later work on `stream` wait for the work that is now on `other`."""
+
     def time(self, stream: int, work: Callable[[], None]) -> float:
         """Seconds that the device spends on the launches that `work` makes on `stream`."""
 

@@ -38,6 +38,9 @@ class Emitter:
     def upload(self, data: bytes) -> Buffer:
         raise DeviceUnavailable("--emit has no memory")
 
+    def wait(self, stream: int, other: int) -> None:
+        pass
+
     def time(self, stream: int, work: Callable[[], None]) -> float:
         work()
         return 0.0

@@ -13,7 +13,7 @@ from tile_compiler.compilation import Compilation, Options
 from tile_compiler.contracts import breaches
 from tile_compiler.diagnostics import Diagnostic, Related
 from tile_compiler.frontend import compile_kernel
-from tile_compiler.ir.core import WRITES, Kernel, Value
+from tile_compiler.ir.core import WRITES, Kernel, Kind, Value
 from tile_compiler.ir.printer import format_kernel
 from tile_compiler.locations import Frame
 from tile_compiler.signatures import Signature
@@ -21,7 +21,7 @@ from tile_compiler.types import ArrayType, TileType
 from tile_compiler.values import Function
 from tile_runtime import errors
 from tile_runtime.arguments import ArrayForm, Form, ListForm, Refusal, spell
-from tile_runtime.arrays import READ_ONLY
+from tile_runtime.arrays import Place
 from tile_runtime.binding import Binding, Leaf
 from tile_runtime.device import Argument, ArrayArgument, Launchable
 from tile_runtime.kernel import kernel
@@ -72,6 +72,7 @@ class Instantiation:
         comments = comments_of(declared, self.function)
         self.contracts = comments.contracts
         self.launchables: dict[str, Launchable] = {}  # By hints.
+        self.waits = False  # Some array names a stream that the launch must wait for.
         self._kept: set[object] = set()
         self.kernel = self._compile(binding)
         used = used_parameters(self.kernel)
@@ -114,6 +115,12 @@ class Instantiation:
     def _compile(self, binding: Binding) -> Kernel:
         signature, options = binding.types(), Options(self.session.device.arch)
         compilation = compile_kernel(self.function, self.annotations, signature, options)
+        lacking = compilation.findings
+        if lacking and all(each.kind == errors.TileUnsupportedFeatureError.__name__ for each in lacking):
+            compilation = compile_kernel(self.function, self.annotations, signature)
+            advice = "tile-run does without that, but NVIDIA's compiler would refuse the kernel for this GPU"
+            if not any(op.kind is Kind.MULTICAST for op in compilation.kernel.body.walk()):
+                self.session.report([lacking[0]._replace(severity="warning", help=advice).resolve()])
         if "CUTILEIR" in switches().logs:
             failed = compilation.findings[0].location if compilation.findings else None
             print(format_kernel(compilation.kernel, failed=failed), file=sys.stderr)
@@ -158,9 +165,7 @@ class Instantiation:
                 if leaf.path not in used:
                     if fault:
                         note = f"{fault}; it is not used, but NVIDIA's launcher would refuse it"
-                        refusal = Refusal(TypeError, note, spell(leaf.path))
-                        warning = refusal_diagnostic(refusal, self.declared._pyfunc)
-                        warnings.append(warning._replace(severity="warning"))
+                        warnings.append(self._warning(leaf, note))
                     continue
                 if not isinstance(form, ArrayForm):
                     continue
@@ -170,11 +175,20 @@ class Instantiation:
                         fault = f"expected an array on {place}, like `{path}`, got one on {form.place}"
                 if form.null:
                     fault = fault or "expected an array with memory, got a null data pointer"
-                if form.place == READ_ONLY and leaf.path in written:
-                    fault = fault or "expected an array that the kernel may write to, got a read-only one"
+                if not fault and isinstance(form.place, Place):
+                    self.waits |= form.place.busy
+                    if form.place.read_only and leaf.path in written:
+                        fault = "expected an array that the kernel may write to, got a read-only one"
+                        if self.session.device.kind == "cuda":  # No page there is protected.
+                            warnings.append(self._warning(leaf, f"{fault}; NVIDIA's launcher lets this pass"))
+                            continue
                 if fault:
                     raise Refusal(ValueError, fault, spell(leaf.path))
         return warnings
+
+    def _warning(self, leaf: Leaf, message: str) -> Diagnostic:
+        refusal = Refusal(TypeError, message, spell(leaf.path))
+        return refusal_diagnostic(refusal, self.declared._pyfunc)._replace(severity="warning")
 
     def _misplacement(self, form: ArrayForm) -> str | None:
         torch = sys.modules.get("torch")

@@ -9,6 +9,7 @@ from tile_compiler.comments.printing import format_signature
 from tile_compiler.diagnostics import Diagnostic
 from tile_runtime import errors, session
 from tile_runtime.arguments import Form, Refusal, read_arguments, read_grid, read_stream
+from tile_runtime.arrays import streams_named_by
 from tile_runtime.binding import Binding
 from tile_runtime.device import Argument, Grid, KernelFault
 from tile_runtime.instantiation import Instantiation
@@ -54,6 +55,9 @@ def launch(
             if active.settings.timeout:
                 run = within_timeout(run, active, kernel._pyfunc)
             instantiation.launchables[kernel._hints_key] = run
+        if instantiation.waits:
+            for other in streams_named_by(values) - {handle}:
+                active.device.wait(handle, other)
         if 0 not in blocks:
             order = instantiation.order
             run(blocks, handle, values if order is None else [values[index] for index in order])

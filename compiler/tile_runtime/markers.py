@@ -69,6 +69,7 @@ class ListAnnotation:
 Constant = Annotated[_T, ConstantAnnotation()]
 IndexedWithInt64 = Annotated[_T, ArrayAnnotation(index_dtype=int64)]
 ScalarInt64 = Annotated[_T, ScalarAnnotation(dtype=int64)]
+PLAIN = Annotation()  # A launch knows it by identity, and skips what only other annotations need.
 _MARKERS = (ArrayAnnotation, ListAnnotation, ScalarAnnotation)
 
 
@@ -93,7 +94,7 @@ def _read(name: str, written: Any, constant: bool) -> Annotation:
         raise TypeError(f"`{name}` can be marked as only one of constant, array, list and scalar")
     hint = next((kind for kind in (bool, int, float) if written is kind), None)
     if not markers:
-        return Annotation(constant, hint)
+        return Annotation(constant, hint) if constant or hint else PLAIN
     if isinstance(marker := markers[0], ScalarAnnotation):
         return Annotation(False, hint, "scalar", marker.dtype)
     sort, array = ("list", marker.element) if isinstance(marker, ListAnnotation) else ("array", marker)

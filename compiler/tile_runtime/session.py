@@ -19,6 +19,7 @@ from tile_runtime.reporting import fault_diagnostic, show
 from tile_runtime.settings import Settings
 
 _EXTRAS = {"cpu": "run", "cuda": "cuda"}
+_NAMES = {"cpu": "CPU", "cuda": "GPU"}
 
 
 def open_device(kind: str, options: RunOptions) -> Device:
@@ -32,7 +33,9 @@ def open_device(kind: str, options: RunOptions) -> Device:
         device: Device = package.open_device(options)
     except ModuleNotFoundError as error:
         install = f"pip install 'tilescope[{_EXTRAS[kind]}]'"
-        raise DeviceUnavailable(f"the {kind} device needs the package {error.name}: {install}") from None
+        raise DeviceUnavailable(
+            f"the {_NAMES[kind]} device needs the package {error.name}: {install}"
+        ) from None
     return device
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 
+from tile_runtime import session
 from tile_runtime import tile as ct
 from tile_runtime.arguments import read_stream
 from tile_runtime.arrays import reader_for
@@ -26,7 +27,8 @@ class OldDLPack(OnlyDLPack):
 
 
 def read(thing):
-    return reader_for(thing)(thing)
+    array, place = reader_for(thing)(thing)
+    return array, str(place)
 
 
 @ct.kernel
@@ -70,9 +72,79 @@ def test_the_cuda_array_interface():
     assert read(interface()) == ((4096, (3, 4), (4, 1), ct.float16), "cuda")
     assert read(interface(strides=(2, 6)))[0].strides == (1, 3)
     assert read(interface(typestr="|b1"))[0].dtype is ct.bool_
-    for changes in ({"typestr": "<c8"}, {"typestr": ">f4"}, {"mask": 1}, {"strides": (3, 2)}, {"data": None}):
-        with pytest.raises((TypeError, ValueError), match="expected"):
-            read(interface(**changes))
+    assert read(interface(shape=(0, 4), data=(0, False), strides=None))[0][:2] == (0, (0, 4))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        *({"typestr": typestr} for typestr in ("<c8", ">f4", "<V2", "")),
+        *({"strides": strides} for strides in ((3, 2), (2,), (-8, 2))),
+        *[{"mask": 1}, {"data": None}, {"shape": (1.5,)}, {"stream": 0}],
+    ],
+)
+def test_an_interface_that_cannot_be_used(changes):
+    with pytest.raises((TypeError, ValueError), match="expected"):
+        read(interface(**changes))
+
+
+@pytest.fixture
+def gpu_calls(cpu, monkeypatch):
+    """What a launch asks of a GPU."""
+    calls, device = [], session.active.device
+    monkeypatch.setattr(device, "kind", "cuda")
+    monkeypatch.setattr(device, "wait", lambda *streams: calls.append(streams))
+    monkeypatch.setattr(device, "load", lambda *_: lambda *_: calls.append("launch"))
+    return calls
+
+
+def test_a_launch_waits_for_the_stream_that_an_interface_names(gpu_calls):
+    kernel = ct.kernel(double._pyfunc)
+    for streams in (None, None), (7, 7), (7, 9), (2, 2):
+        ct.launch(7, (1,), kernel, tuple(interface(stream=stream) for stream in streams))
+    assert gpu_calls == ["launch", "launch", (7, 9), "launch", (7, 2), "launch"]
+
+
+def test_writing_a_read_only_interface_warns(gpu_calls, capsys):
+    kernel, read_only = ct.kernel(double._pyfunc), interface(data=(8192, True))
+    ct.launch(0, (1,), kernel, (read_only, interface()))
+    assert capsys.readouterr().err == ""
+    ct.launch(0, (1,), kernel, (interface(), read_only))
+    assert "`out` of `double`: expected an array that the kernel may write to" in capsys.readouterr().err
+    assert gpu_calls == ["launch"] * 2
+
+
+def test_dlpack_memory_lives_through_the_launch(cpu):
+    class Temporary:
+        def __dlpack__(self, stream=None):
+            return np.full((1 << 10, 1 << 10), 21.0).__dlpack__()
+
+        def __dlpack_device__(self):
+            return 1, 0
+
+    out = np.zeros((8, 8))
+    cpu.launch(1, double, Temporary(), out)
+    assert (out == 42).all()
+
+
+def test_dlpack_flags_and_capsules(cpu):
+    frozen = np.broadcast_to(np.ones((8, 8)), (8, 8))
+    cpu.launch(1, double, OnlyDLPack(frozen), np.zeros((8, 8)))
+    with pytest.raises(ValueError, match="read-only"):
+        cpu.launch(1, double, frozen, OnlyDLPack(frozen))
+    assert read(OnlyDLPack(np.zeros((), np.int8)))[0][1:] == ((), (), ct.int8)
+    tensor = torch.ones(2)
+    used = tensor.__dlpack__()
+    torch.from_dlpack(used)
+    wrapper = OnlyDLPack(tensor)
+    for result, words in (
+        (used, "unused capsule"),
+        (None, "unused"),
+        (frozen.__dlpack__(copy=True, max_version=(1, 0)), "copy"),
+    ):
+        wrapper.__dlpack__ = lambda result=result, **_: result
+        with pytest.raises((TypeError, ValueError), match=words):
+            read(wrapper)
 
 
 def test_streams():

@@ -158,7 +158,7 @@ def test_missing_extras(project):
     status, _, stderr = run_with_only(project, [], "main.py")
     assert (status, stderr) == (
         2,
-        "tile-run: the cpu device needs the package numpy: pip install 'tilescope[run]'\n",
+        "tile-run: the CPU device needs the package numpy: pip install 'tilescope[run]'\n",
     )
     status, stdout, _ = run_with_only(project, [], "--emit", "cuda", f"{EXAMPLES}/matmul.py::matmul")
     assert (status, "__global__" in stdout) == (0, True)

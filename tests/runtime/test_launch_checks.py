@@ -163,7 +163,7 @@ def test_an_unused_array_may_be_anything(device, capsys, dummy):
         (ones(4), ones(), 1, "`x` should have rank 2, but has rank 1"),
         (ones(4, 5, dtype=np.int32), ones(), 1, "`x` should have dtype float32, but has int32"),
         (ones(4, 5), ones(3), 1, "`out.shape[0]` should be M = 4"),
-        (ones(5, 4).T, ones(), 1, "the stride of `x` on axis 0 should be N = 5"),
+        (ones(5, 4).T, ones(), 1, "the stride of `x` on axis 1 should be 1"),
         (ones(4, 5), ones(), 1.5, "`n` should be a scalar of dtype int32, but is 1.5"),
     ],
 )

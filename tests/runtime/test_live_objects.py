@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import torch
 
+from tile_runtime import session
 from tile_runtime import tile as ct
 from tile_runtime.tile import full as imported_full
 
@@ -137,8 +138,6 @@ def test_a_kernel_without_source(cpu):
 
 
 def test_hints_reach_the_device(cpu, monkeypatch):
-    from tile_runtime import session
-
     seen = []
     monkeypatch.setattr(session.active.device, "arch", 90)
     monkeypatch.setattr(
@@ -192,3 +191,16 @@ def test_export_kernel_checks_and_then_refuses():
         )
         with pytest.raises(error):
             ct.compilation.export_kernel(make, [signature], "unused", gpu_code="sm_90", output_format="cubin")
+
+
+def test_a_dtype_that_the_gpu_lacks_runs_with_a_warning(cpu, monkeypatch, capsys):
+    @ct.kernel
+    def narrow(x):
+        ct.store(x, 0, ct.load(x, 0, 2).astype(ct.float4_e2m1fn).astype(ct.float32))
+
+    for arch, warnings in (100, 0), (90, 1):
+        monkeypatch.setattr(session.active.device, "arch", arch)
+        x = np.array([2.9, 9], np.float32)
+        cpu.launch(1, ct.kernel(narrow._pyfunc), x)
+        assert x.tolist() == [3, 6]
+        assert capsys.readouterr().err.count("NVIDIA's compiler would refuse") == warnings

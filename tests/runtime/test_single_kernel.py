@@ -30,8 +30,7 @@ def test_from_comments(project, device):
     assert status == 0
     chosen, result, time = stdout.splitlines()
     assert (
-        chosen
-        == "fill, from its signature: grid=(7,), x: float32[100], out: float32[100], value=3.0, TILE=16"
+        chosen == "fill, from its signature: grid=(7,), x: float32[100], out: float32[100], value=3, TILE=16"
     )
     assert result == "out: float32[100]: min 3, max 3, mean 3, std 0"
     assert re.match(r"time: \d+\.\d+ ms on ", time)

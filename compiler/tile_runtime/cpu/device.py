@@ -35,6 +35,9 @@ class CpuDevice:
     def upload(self, data: bytes) -> Buffer:
         return _HostBuffer(data)
 
+    def wait(self, stream: int, other: int) -> None:
+        """Each launch is done before the next."""
+
     def time(self, stream: int, work: Callable[[], None]) -> float:
         start = time.perf_counter()
         work()

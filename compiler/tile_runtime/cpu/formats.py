@@ -9,7 +9,6 @@ from __future__ import annotations
 from functools import cache
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -34,7 +33,11 @@ def storage(dtype: DType) -> np.dtype[Any]:
         return np.dtype(np.uint8)
     if dtype.pointee is not None:
         return np.dtype(np.int64)
-    special = {bfloat16: ml_dtypes.bfloat16, tfloat32: np.float32, dtypes.bool_: np.bool_}
+    if dtype is bfloat16:
+        import ml_dtypes  # It takes longer to import than all else that a run needs.
+
+        return np.dtype(ml_dtypes.bfloat16)
+    special = {tfloat32: np.float32, dtypes.bool_: np.bool_}
     held: np.dtype[Any] = np.dtype(special.get(dtype, dtype.name))
     return held
 

@@ -15,7 +15,7 @@ from tile_runtime.cpu.groups import Diverged, Group, Launch, fault, first_lane
 from tile_runtime.cpu.program import END, Paused, Program
 from tile_runtime.device import KernelFault
 
-_PAUSES_BEFORE_NEW_BLOCKS = 256
+_PAUSES_BEFORE_NEW_BLOCKS = 16  # In a row, with no block finishing.
 
 
 class Scheduler:
@@ -33,7 +33,9 @@ class Scheduler:
             while self.ready:
                 step = min(self.ready)
                 for group in self.merged(self.ready.pop(step), step):
-                    yield from self.advance(group, min(self.ready, default=END))
+                    for done in self.advance(group, min(self.ready, default=END)):
+                        pauses = 0
+                        yield done
             version = self.launch.memory_version
             able = [(group, why) for group, why, seen in self.paused if not why.stuck or seen != version]
             pauses += 1

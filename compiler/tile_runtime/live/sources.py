@@ -14,7 +14,11 @@ Definition = ast.FunctionDef | ast.Lambda
 
 
 def source_of(filename: str, module_globals: dict[str, object] | None = None) -> Source:
-    return Source(_shown(filename), split_lines("".join(linecache.getlines(filename, module_globals))))
+    try:
+        text = "".join(linecache.getlines(filename, module_globals))
+    except ValueError:  # A name from a log, which no file can have.
+        text = ""
+    return Source(_shown(filename), split_lines(text))
 
 
 def find_definition(function: FunctionType) -> tuple[Definition, Source] | None:

@@ -13,12 +13,13 @@ from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, Metho
 from typing import Any
 
 from tile_compiler.dtypes import DType, SymbolicDType
-from tile_compiler.pyeval import Raised
-from tile_compiler.symbols import Sym
 from tile_compiler.frontend import type_of
 from tile_compiler.ops.namespace import CUDA_TILE
+from tile_compiler.pyeval import Raised
+from tile_compiler.symbols import Sym
 from tile_compiler.values import (
     MISSING,
+    UNKNOWN,
     BoundMethod,
     Builtin,
     Class,
@@ -30,7 +31,6 @@ from tile_compiler.values import (
     Scope,
     Typed,
     Unknown,
-    UNKNOWN,
 )
 from tile_runtime.live.dtypes import as_dtype
 from tile_runtime.live.marks import BUILTIN_NAMES, HOST_ONLY, device_only

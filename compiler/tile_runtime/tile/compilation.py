@@ -161,7 +161,9 @@ def mangle_kernel_name(function_name: str, kernel_signature: KernelSignature) ->
     _refuse("mangle_kernel_name")
 
 
-def demangle_kernel_name(symbol: str) -> tuple[str, KernelSignature]:
+def demangle_kernel_name(
+    symbol: str, *, allowed_dataclasses: Any = (), allowed_enums: Any = ()
+) -> tuple[str, KernelSignature]:
     _refuse("demangle_kernel_name")
 
 

@@ -142,7 +142,7 @@ def first(*extra, **named):
 
 # tilegym's own operators.
 add("tilegym.softmax:softmax", rows(make=R), lambda x: x.softmax(-1))
-add("tilegym.activation.relu:relu", rows(), F.relu)
+add("tilegym.activation.relu:relu", rows(make=R), F.relu)
 add("tilegym.activation.gelu:gelu", rows(make=R), F.gelu, tolerance=1e-3)
 add(
     "tilegym.activation.geglu:geglu",
@@ -292,8 +292,8 @@ add(
 )
 add(
     "liger.fused_linear_cross_entropy:LigerFusedLinearCrossEntropyFunction",
-    lambda: (G(9, 32), G(70, 32), labels(9, 70)),
+    lambda: (G(9, 32, dtype=torch.bfloat16), G(70, 32, dtype=torch.bfloat16), labels(9, 70)),
     lambda x, w, y: F.cross_entropy(x @ w.T, y),
     first(),
-    2e-3,
+    5e-2,
 )
