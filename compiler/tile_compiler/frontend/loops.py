@@ -26,7 +26,7 @@ from tile_compiler.semantics.objects import (
     mention,
     recompose,
 )
-from tile_compiler.semantics.rejection import Rejection
+from tile_compiler.semantics.rejection import INTERNAL_ERROR, Rejection
 from tile_compiler.symbols import Sym
 from tile_compiler.types import ArrayType, TileType
 from tile_compiler.values import POISON, UNKNOWN, Typed
@@ -240,6 +240,20 @@ def _poison_else(ev: Evaluator, node: ast.For | ast.While) -> None:
                 ev.frame.variables[inner.id] = POISON, inner
 
 
+def _never_broken(ev: Evaluator, node: ast.While, loop: Loop) -> bool:
+    """Whether a `return` leaves the loop. If none does, what follows it is still checked."""
+    scope = ev.frame.scope
+    for op in loop.op.regions[0].walk():
+        if op.kind is Kind.RETURN or (op.kind is Kind.BREAK and op.attributes["target"] is scope):
+            return True
+    # NVIDIA's compiler fails on such a loop only if it carries a value.
+    if loop.op.operands and not any(inner in ev.frame.outline.refused for inner in ast.walk(node)):
+        help = "its condition is constant; leave it with `break`, or test a run-time value"
+        ev.report(Rejection("backend-rejects", "this loop never ends", kind=INTERNAL_ERROR, help=help), node)
+    ev.frame.variables.update(dict.fromkeys(loop.carried, (POISON, node)))
+    return False
+
+
 @handles(ast.While)
 def while_statement(ev: Evaluator, node: ast.While) -> bool:
     b, frame = ev.b, ev.frame
@@ -251,7 +265,7 @@ def while_statement(ev: Evaluator, node: ast.While) -> bool:
     frame.loops.pop()
     b.region, b.facts, b.location, frame.variables = outer, facts, loop.op.location, variables
     if not loop.exits:
-        return True
+        return _never_broken(ev, node, loop)
     merger = Merger(b, frame, loop.op, loop.exits, node)
     for name, before in loop.carried.items():
         variables[name] = (POISON, node) if name in loop.broken else merger.merge(name)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Callable
 from enum import Enum
 from functools import reduce
 from typing import Any
@@ -30,30 +31,16 @@ from tile_compiler.semantics.rejection import Rejection
 from tile_compiler.symbols import Sym
 from tile_compiler.values import MISSING, POISON, UNKNOWN, Builtin, Function, Instance, Unknown
 
-_SPELLING = {
-    **{
-        ast.Add: "+",
-        ast.Sub: "-",
-        ast.Mult: "*",
-        ast.Div: "/",
-        ast.FloorDiv: "//",
-        ast.Mod: "%",
-        ast.Pow: "**",
-    },
-    **{
-        ast.BitAnd: "&",
-        ast.BitOr: "|",
-        ast.BitXor: "^",
-        ast.LShift: "<<",
-        ast.RShift: ">>",
-        ast.MatMult: "@",
-    },
+_SPELLING: dict[type, str] = {
+    **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%"},
+    **{ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^", ast.LShift: "<<", ast.RShift: ">>"},
+    **{ast.Pow: "**", ast.MatMult: "@"},
     **{ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="},
     **{ast.Is: "is", ast.IsNot: "is not", ast.In: "in", ast.NotIn: "not in"},
     **{ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "~", ast.Not: "not"},
 }
 _FUNCTIONS = {spelling: fn for fn, spelling in arithmetic.SPELLING.items()}
-_UNARY = {
+_UNARY: dict[str, Callable[..., object]] = {
     "neg": arithmetic.negate,
     "pos": arithmetic.positive,
     "~": arithmetic.invert,
@@ -210,9 +197,7 @@ def _compare(ev: Evaluator, op: str, x: Any, y: Any) -> object:
         if _is_literal(x) and _is_literal(y):
             return (x == y) == (op == "==")
         tests = [_scalar_test(ev, *pair) for pair in zip(x, y, strict=True)]
-        equal = (
-            False if False in tests else reduce(lambda one, other: apply(ev, "&", one, other), tests, True)
-        )
+        equal = reduce(lambda one, other: apply(ev, "&", one, other), tests, True)
         return equal if op == "==" else apply(ev, "not", equal)
     for sort in (str, Enum, Function | Builtin):
         if isinstance(x, sort) and isinstance(y, sort):
