@@ -1,6 +1,6 @@
 """Times our kernels against NVIDIA's and torch's on one GPU. Run gpu_build.py first, on any machine.
 
-    python benchmarks/gpu.py [--check] [NAME...]
+python benchmarks/gpu.py [--check] [NAME...]
 """
 
 import argparse
@@ -22,11 +22,16 @@ ROUNDS, LAUNCHES = 7, 10
 
 def peer_launch(case, arguments):
     """NVIDIA's cubins take a block of one thread, and each array as its pointer, sizes and strides."""
-    function = checked(cu.cuModuleGetFunction(checked(cu.cuModuleLoadData(peer_path(case).read_bytes())), b"peer"))
+    function = checked(
+        cu.cuModuleGetFunction(checked(cu.cuModuleLoadData(peer_path(case).read_bytes())), b"peer")
+    )
     words = []
     for argument in arguments[: len(arguments) - len(case.constants)]:
         if isinstance(argument, torch.Tensor):
-            words += [ctypes.c_uint64(argument.data_ptr()), *map(ctypes.c_int32, (*argument.shape, *argument.stride()))]
+            words += [
+                ctypes.c_uint64(argument.data_ptr()),
+                *map(ctypes.c_int32, (*argument.shape, *argument.stride())),
+            ]
         else:
             words.append(ctypes.c_float(argument))
     pointers, grid = (ctypes.c_void_p * len(words))(*map(ctypes.addressof, words)), (*case.grid, 1, 1)[:3]
@@ -78,10 +83,10 @@ def milliseconds(*launches):
 
 
 def ceilings():
-    """Bytes and operations in a millisecond: torch's copy of 1 GiB, and its product of 8192 x 8192 bfloat16."""
+    """Bytes and operations in a millisecond: torch's negation of 1 GiB, and its product of 8192 x 8192 bfloat16."""
     source, target = torch.randn(2, 1 << 28, device="cuda")
     square = torch.randn(8192, 8192, dtype=torch.bfloat16, device="cuda")
-    copy, product = milliseconds(lambda: target.copy_(source), lambda: square @ square)
+    copy, product = milliseconds(lambda: torch.neg(source, out=target), lambda: square @ square)
     return 2 * source.nbytes / copy, 2 * 8192**3 / product
 
 
@@ -106,9 +111,13 @@ def main():
     own, times, ratios = kernels(ct), {}, {}
     if not options.check:
         launch_cost, (bandwidth, rate) = launch_microseconds(own["add"]), ceilings()
-        print(f"{torch.cuda.get_device_name()}: copy {bandwidth / 1e9:.2f} TB/s, product {rate / 1e9:.0f} TFLOP/s")
+        print(
+            f"{torch.cuda.get_device_name()}: copy {bandwidth / 1e9:.2f} TB/s, product {rate / 1e9:.0f} TFLOP/s"
+        )
         print(f"A cached launch costs the host {launch_cost:.1f} microseconds.\n")
-        print("| kernel | tilescope, ms | NVIDIA, ms | torch, ms | against NVIDIA | against torch | of roofline |")
+        print(
+            "| kernel | tilescope, ms | NVIDIA, ms | torch, ms | against NVIDIA | against torch | of roofline |"
+        )
         print("| --- |" + " ---: |" * 6)
     for case in CASES:
         if options.names and not any(name in case.name for name in options.names):
@@ -135,7 +144,9 @@ def main():
         print(f"| {case.name} | {figures} | {floor / mine:.0%} |", flush=True)
     print()
     for group, found in ratios.items():
-        print(f"{group}: least {min(found):.2f}, geometric mean {statistics.geometric_mean(found):.2f} of NVIDIA's")
+        print(
+            f"{group}: least {min(found):.2f}, geometric mean {statistics.geometric_mean(found):.2f} of NVIDIA's"
+        )
     for name, plain in times.items():
         if checked_time := times.get(f"{name} with assert"):
             print(f"{name}: an assert on every element costs {checked_time / plain - 1:+.1%}")

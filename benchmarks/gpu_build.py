@@ -52,7 +52,9 @@ def build_theirs(kernel, case, arch):
     arguments = case.arguments("meta")
     first_constant = len(arguments) - len(case.constants)
     constraints = [constraint(argument, n >= first_constant) for n, argument in enumerate(arguments)]
-    signature = compilation.KernelSignature(constraints, compilation.CallingConvention.cutile_python_v3(), "peer")
+    signature = compilation.KernelSignature(
+        constraints, compilation.CallingConvention.cutile_python_v3(), "peer"
+    )
     cubin = io.BytesIO()
     compilation.export_kernel(kernel, [signature], cubin, gpu_code=f"sm_{arch}", output_format="cubin")
     return cubin.getvalue()
@@ -85,7 +87,9 @@ def main():
         rounds = [[timed(*side, case, options.arch) for side in sides] for _ in range(options.repeats)]
         peer_path(case).parent.mkdir(parents=True, exist_ok=True)
         peer_path(case).write_bytes(rounds[0][1][1])
-        own, theirs = (statistics.median(seconds for seconds, _ in column) for column in zip(*rounds, strict=True))
+        own, theirs = (
+            statistics.median(seconds for seconds, _ in column) for column in zip(*rounds, strict=True)
+        )
         ratios.append(own / theirs)
         print(f"| {case.name} | {own:.3f} | {theirs:.3f} | {own / theirs:.2f} |", flush=True)
     print(f"\nGeometric mean of the ratios: {statistics.geometric_mean(ratios):.2f}")

@@ -39,7 +39,11 @@ class Case(NamedTuple):
     moved: int = 0  # Bytes, where they are not those of all the arrays.
 
     def arguments(self, device):
-        return (*(array.make(device) for array in (*self.inputs, self.output)), *self.scalars, *self.constants)
+        return (
+            *(array.make(device) for array in (*self.inputs, self.output)),
+            *self.scalars,
+            *self.constants,
+        )
 
 
 def kernels(language):
@@ -66,12 +70,29 @@ def softmax(checked=False):
 
 def transpose():
     x = Array(SINGLE, (8192, 8192))
-    return Case("transpose", "memory", "transpose", (128, 128), (x,), x, (), (64,), lambda x: x.T.contiguous())
+    return Case(
+        "transpose", "memory", "transpose", (128, 128), (x,), x, (), (64,), lambda x: x.T.contiguous()
+    )
 
 
 def embedding():
-    ids, table, out = Array(torch.int32, (1 << 17,), 1 << 20), Array(HALF, (1 << 20, 1024)), Array(HALF, (1 << 17, 1024))
-    return Case("embedding", "memory", "embedding", (1 << 15,), (ids, table), out, (), (4, 1024), functional.embedding, moved=1 << 29)
+    ids, table, out = (
+        Array(torch.int32, (1 << 17,), 1 << 20),
+        Array(HALF, (1 << 20, 1024)),
+        Array(HALF, (1 << 17, 1024)),
+    )
+    return Case(
+        "embedding",
+        "memory",
+        "embedding",
+        (1 << 15,),
+        (ids, table),
+        out,
+        (),
+        (4, 1024),
+        functional.embedding,
+        moved=1 << 29,
+    )
 
 
 def rms_norm():
@@ -95,7 +116,9 @@ def layer_norm():
 def matmul(dtype, m, n, k, tiles=(128, 128, 64)):
     name = f"matmul {str(dtype).removeprefix('torch.')} {m}x{n}x{k}"
     inputs, grid = (Array(dtype, (m, k)), Array(dtype, (k, n))), (-(-m // tiles[0]) * -(-n // tiles[1]),)
-    return Case(name, "matmul", "matmul", grid, inputs, Array(dtype, (m, n)), (), tiles, torch.matmul, 2 * m * n * k)
+    return Case(
+        name, "matmul", "matmul", grid, inputs, Array(dtype, (m, n)), (), tiles, torch.matmul, 2 * m * n * k
+    )
 
 
 def attention(depth, tiles):
@@ -106,7 +129,18 @@ def attention(depth, tiles):
         return functional.scaled_dot_product_attention(q[None], k[None], v[None], is_causal=True)[0]
 
     grid, flops = (length // tiles[0], heads), 2 * heads * length * length * depth
-    return Case(f"attention {depth}", "attention", "causal_attention", grid, (x, x, x), x, (depth**-0.5,), (depth, *tiles), reference, flops)
+    return Case(
+        f"attention {depth}",
+        "attention",
+        "causal_attention",
+        grid,
+        (x, x, x),
+        x,
+        (depth**-0.5,),
+        (depth, *tiles),
+        reference,
+        flops,
+    )
 
 
 CASES = [

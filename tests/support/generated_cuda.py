@@ -25,7 +25,9 @@ def lower_with_facts(kernel, *arguments):
     for number, argument in enumerate(arguments, 1):
         if isinstance(argument, torch.Tensor):
             pointer = (number << 40) + argument.storage_offset() * argument.itemsize
-            described = ArrayArgument(pointer, tuple(argument.shape), argument.stride(), as_dtype(argument.dtype))
+            described = ArrayArgument(
+                pointer, tuple(argument.shape), argument.stride(), as_dtype(argument.dtype)
+            )
             argument = Placed(described, "cuda")
         placed.append(argument)
     lowered, by_name = lower(kernel, *placed), dict(zip(kernel._annotations, placed, strict=True))

@@ -29,7 +29,8 @@ from tile_compiler.ir.passes.ordering import Aliasing, order_of
 
 BUFFER_ALIGNMENT = 1024  # The period of the swizzle.
 _MOST_STAGES = 4
-_JUMPS_OUT = (Kind.BREAK, Kind.CONTINUE, Kind.RETURN, Kind.ASSERT)
+# A `while` loop leaves when another block has failed.
+_JUMPS_OUT = (Kind.BREAK, Kind.CONTINUE, Kind.RETURN, Kind.ASSERT, Kind.LOOP)
 
 
 class Pipeline(NamedTuple):

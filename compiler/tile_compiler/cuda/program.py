@@ -30,6 +30,7 @@ class Settings(NamedTuple):
     check_nan: bool = False
     hints: Mapping[str, int] = {}
     threads: int | None = None  # This and the next are chosen from the kernel, unless given.
+    blocks: int | None = None
     stages: int | None = None
 
     @property

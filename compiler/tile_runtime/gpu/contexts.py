@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from cuda.bindings import driver as cu
 
 from tile_compiler.cuda import Program
+from tile_compiler.ir.core import Kernel
 from tile_runtime.device import Argument, ArrayArgument
 from tile_runtime.gpu.driver import Context, Memory, checked
 from tile_runtime.gpu.mailbox import Mailbox
@@ -21,6 +22,7 @@ class Workplace:
     def __init__(self, handle: int) -> None:
         self.context = Context(handle)
         self.failed = False  # A launch has raised the driver's error, which may last.
+        self.latest: Kernel | None = None
         self.captured: list[tuple[Program, Mailbox]] = []  # A graph may be replayed at any time.
         self._spare: dict[bool, list[Mailbox]] = {False: [], True: []}
         self._tables: OrderedDict[bytes, Memory] = OrderedDict()

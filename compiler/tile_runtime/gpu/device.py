@@ -67,5 +67,5 @@ class GpuDevice:
         for place in self._contexts.known.values():
             if not place.failed:
                 with place.context.at_work():
-                    checked(cu.cuCtxSynchronize())
+                    checked(cu.cuCtxSynchronize(), place.latest)
                     place.collect_from_graphs(place.context.own_stream)

@@ -10,20 +10,27 @@ from typing import Any
 
 from cuda.bindings import driver as cu
 
+from tile_compiler.ir.core import Kernel
 from tile_runtime.device import Fault, KernelFault
 
 
 class DriverError(KernelFault):
-    def __init__(self, status: Any, consequence: str = "") -> None:
+    def __init__(self, status: Any, suspect: Kernel | None = None) -> None:
+        """`suspect` is the last kernel that was launched, if nothing waited for it."""
         text = cu.cuGetErrorString(status)[1] or b"unknown error"
         self.reason = f"{text.decode()} ({status.name})"
-        super().__init__(Fault("hardware-fault", f"the GPU reports: {self.reason}{consequence}", None))
+        message = f"the GPU reports: {self.reason}"
+        if suspect:
+            message += (
+                f", after the launch of `{suspect.name}` or an earlier one; `--sanitize` finds the line"
+            )
+        super().__init__(Fault("hardware-fault", message, suspect.location if suspect else None))
 
 
-def checked(outcome: tuple[Any, ...]) -> Any:
+def checked(outcome: tuple[Any, ...], suspect: Kernel | None = None) -> Any:
     """The result of a driver call."""
     if outcome[0]:
-        raise DriverError(outcome[0])
+        raise DriverError(outcome[0], suspect)
     return outcome[-1]
 
 

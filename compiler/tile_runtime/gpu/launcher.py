@@ -26,6 +26,7 @@ class Variant:
     """Code for one context and one set of facts."""
 
     def __init__(self, place: Workplace, kernel: Kernel, settings: Settings, facts: LaunchFacts) -> None:
+        self._place, self._kernel = place, kernel
         self.program = program = make_program(kernel, settings, facts)
         cubin = build_cubin(kernel, program, settings)
         with place.context.at_work():
@@ -62,7 +63,8 @@ class Variant:
                 0,
             )
         if status:
-            raise DriverError(status, "; the cause may be an earlier launch, which `--sanitize` would show")
+            raise DriverError(status, self._place.latest if cu.cuCtxSynchronize()[0] else None)
+        self._place.latest = self._kernel
 
 
 class Launcher:

@@ -74,7 +74,7 @@ class Specializer:
                     for item, (_, span) in zip(argument, items, strict=True)
                 ]
             else:
-                facts.append(16 if role == _INDEX and argument % 16 == 0 else 1)
+                facts.append(16 if role == _INDEX and argument >= 0 and argument % 16 == 0 else 1)
         return LaunchFacts(tuple(facts), _overlap(ranges))
 
 

@@ -54,7 +54,7 @@ def emit_program(plan: Plan) -> Program:
 
 def _blocks(e: Emitter) -> int:
     """How many blocks should fit on a multiprocessor at once, which limits each thread's registers."""
-    return 1
+    return e.plan.settings.blocks or 1
 
 
 def _take(e: Emitter, parameter: Parameter) -> list[str]:

@@ -23,6 +23,8 @@ from tile_compiler.ir.passes.editing import (
 )
 
 _ANY_POWER = 1 << 30  # What divides 0.
+_COPIES = VIEWS | {Kind.BROADCAST, Kind.CONVERT}
+_KEEPING_SIGN = ("add", "mul", "floordiv", "cdiv", "min", "max")
 
 
 class ArrayFacts(NamedTuple):
@@ -96,8 +98,15 @@ def _power_in(number: int) -> int:
     return math.gcd(number, _ANY_POWER)
 
 
+def _is_natural(op: Op, known: set[Value]) -> bool:
+    if op.kind is Kind.CONSTANT:
+        return bool(op.attributes["value"] >= 0)
+    keeps_sign = op.kind in _COPIES or (op.kind is Kind.BINARY and op.attributes["fn"] in _KEEPING_SIGN)
+    return op.kind in (Kind.ARRAY_SIZE, Kind.ARRAY_STRIDE) or (keeps_sign and known.issuperset(op.operands))
+
+
 class Alignment:
-    """`given` holds facts on parameters."""
+    """`given` holds facts on parameters. A scalar that is given a divisor must not be negative."""
 
     def __init__(self, body: Region, given: Mapping[Value, Fact]) -> None:
         self._facts: dict[Value, Fact] = dict(given)
@@ -105,6 +114,12 @@ class Alignment:
         for source, destination in transfers(body):
             self._sources.setdefault(destination, []).append(source)
         self._seen: set[Value] = set()
+        self._natural = {
+            value for value, fact in given.items() if isinstance(fact, Pattern) and fact.divisor > 1
+        }
+        for op in body.walk():
+            if _is_natural(op, self._natural):
+                self._natural.update(op.results)
         # Starts from what enters each loop, and weakens it until the loops give nothing new.
         self._changed = True
         while self._changed:
@@ -171,12 +186,12 @@ class Alignment:
             # Narrower integers wrap too readily.
             dtypes = [dtype_of(value) for value in op.operands[op.kind is Kind.SELECT :]]
             wide = all(dtype.is_integer and dtype.bitwidth >= 32 for dtype in dtypes)
-            return _arithmetic(op, patterns, constant) if wide else constant
+            return _arithmetic(op, patterns, constant, op.operands[-1] in self._natural) if wide else constant
         return None
 
 
-def _arithmetic(op: Op, patterns: list[Pattern], constant: Pattern) -> Pattern:
-    """`constant` says along which bits no operand changes."""
+def _arithmetic(op: Op, patterns: list[Pattern], constant: Pattern, natural: bool) -> Pattern:
+    """`constant` says along which bits no operand changes; `natural`, that the last one is not negative."""
     fn, x, y = op.attributes.get("fn"), patterns[0], patterns[-1]
     result = dtype_of(op.results[0])
     if op.kind is Kind.ASSUME:
@@ -205,14 +220,14 @@ def _arithmetic(op: Op, patterns: list[Pattern], constant: Pattern) -> Pattern:
         return y.scaled(left)
     if fn == "mul":
         return constant._replace(divisor=_power_in(x.common_divisor * y.common_divisor))
+    if fn not in ("floordiv", "mod") or not natural:
+        return constant
     if fn == "floordiv":
         run = _run_within(x, y, y.common_divisor if right is None else int(right))
         return _overwritten(constant, run, 0)
-    if fn == "mod":
-        run = _run_within(x, y, y.common_divisor)
-        divisor = 1 << len(run) if run else min(x.common_divisor, y.common_divisor)
-        return _overwritten(constant, run, 1)._replace(divisor=divisor)
-    return constant
+    run = _run_within(x, y, y.common_divisor)
+    divisor = 1 << len(run) if run else min(x.common_divisor, y.common_divisor)
+    return _overwritten(constant, run, 1)._replace(divisor=divisor)
 
 
 def _run_within(counter: Pattern, bound: Pattern, multiple: int) -> list[int]:

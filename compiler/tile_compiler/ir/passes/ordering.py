@@ -38,7 +38,10 @@ class Aliasing:
         self._everything = frozenset(item.value for item in kernel.parameters if not is_tile(item.value))
         self._overlapping = overlapping
         self._whole = self.footprint(kernel.body.walk())
-        self._waits_for_grid = any(op.kind is Kind.GRID_DEPENDENCY for op in kernel.body.walk())
+        # Such a kernel may read what another one is still writing.
+        self._waits = any(
+            op.kind is Kind.GRID_DEPENDENCY or order_of(op) in ACQUIRING for op in kernel.body.walk()
+        )
 
     def roots(self, array: Value) -> frozenset[Value]:
         while op := made_by(array, Kind.ARRAY_SLICE, Kind.LIST_ITEM):
@@ -58,7 +61,7 @@ class Aliasing:
         return Footprint(frozenset(read), frozenset(written))
 
     def is_read_only(self, array: Value) -> bool:
-        return not self._waits_for_grid and self.roots(array).isdisjoint(self._whole.written)
+        return not self._waits and self.roots(array).isdisjoint(self._whole.written)
 
 
 def find_barriers(body: Region, aliasing: Aliasing) -> set[Op]:

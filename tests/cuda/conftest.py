@@ -1,0 +1,14 @@
+import pytest
+
+from support.kernels import Device
+from tile_runtime.device import DeviceUnavailable
+
+
+@pytest.fixture
+def gpu():
+    try:
+        device = Device("cuda")
+    except DeviceUnavailable as error:
+        pytest.skip(str(error))
+    with device.options():
+        yield device
