@@ -8,8 +8,10 @@ import io
 import os
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NoReturn
 
+from tile_analyzer.lint.tuning import relax_collector, with_roomy_stack
 from tile_analyzer.settings import SettingsError, parse_arch, parse_version, rule_names
 from tile_compiler.render import harmless
 
@@ -17,8 +19,7 @@ _STATUSES = "exit status: 0 no errors, 1 errors, 2 a wrong call or setting, 3 a 
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    # Syntax trees and IR live to the end, so frequent collections would find nothing.
-    gc.set_threshold(200_000, 20, 100)
+    relax_collector()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -26,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         from tile_analyzer.lint.command import run
 
-        status = run(flags)
+        status = with_roomy_stack(run, flags)
         sys.stdout.flush()
         return status
     except SettingsError as error:
@@ -34,9 +35,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
-    except BrokenPipeError:  # As after `| head`.
+    except OSError as error:  # A full disk or a closed pipe. A checked file reports its own.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        if isinstance(error, BrokenPipeError):  # As after `| head`.
+            return 141
+        print(f"tile-lint: error: {harmless(str(error))}", file=sys.stderr)
+        return 2
     except Exception:
         sys.excepthook(*sys.exc_info())
         print("tile-lint: error[internal-error]: this is a bug in tile-lint", file=sys.stderr)
@@ -57,6 +61,7 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
         description="Check cuTile kernels and their launches, without running or importing anything.",
         epilog=_STATUSES,
         allow_abbrev=False,
+        formatter_class=partial(argparse.HelpFormatter, max_help_position=28, width=100),
     )
     flag: Any = {"action": "store_true"}
     rules: Any = {"metavar": "RULES", "action": "extend", "type": _checked(_rule_list)}
@@ -80,7 +85,7 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
         metavar="FILE",
         help="take [tool.tilescope] from here, not from the nearest pyproject.toml",
     )
-    add("--force-exclude", **flag, help="apply `exclude` to the paths named here too")
+    add("--force-exclude", **flag, help="skip named paths too if they are excluded or have no tile code")
     add("--stdin-filename", metavar="PATH", help="check standard input as if it were this file")
     add("--baseline", metavar="FILE", help="hide the findings recorded in this file")
     add("--jobs", "-j", metavar="N", type=_checked(_job_count), default=1, help="processes; 0 is one a core")

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from tile_analyzer.settings import Settings, path_matcher
+from tile_analyzer.patterns import Patterns, patterns_of
+from tile_analyzer.settings import Settings
 
 SUFFIXES = (".py", ".ipynb")
 _SKIPPED = frozenset(["__pycache__", "__pypackages__", "node_modules", "site-packages", "dist-packages"])
 _ENVIRONMENT_MARKS = frozenset(["pyvenv.cfg", "conda-meta"])
 
-# The folder of an ignore file, with its separator, and the file's patterns.
-_Ignore = tuple[str, Callable[[str], bool | None]]
+# An ignore file: how many parts the path of its folder has, and its patterns. The innermost comes first.
+_Ignores = list[tuple[int, Patterns]]
 
 
 def source_files(
@@ -24,9 +24,9 @@ def source_files(
 
     It leaves out hidden folders, environments, links to folders, and what `exclude` or git ignores.
     """
-    pending = [(str(folder), _inherited_ignores(folder))]
+    pending = [(str(folder), folder.parts, _inherited_ignores(folder, settings.root))]
     while pending:
-        current, ignores = pending.pop()
+        current, parts, ignores = pending.pop()
         try:
             with os.scandir(current) as scan:
                 entries = {entry.name: entry for entry in scan}
@@ -43,52 +43,38 @@ def source_files(
             if name.startswith(".") or name in _SKIPPED:
                 continue
             if entry.is_dir(follow_symlinks=False):
-                if _is_wanted(entry.path + "/", ignores, settings):
-                    pending.append((entry.path, ignores))
+                if not (_is_ignored((*parts, name), True, ignores) or settings.is_excluded(entry.path + "/")):
+                    pending.append((entry.path, (*parts, name), ignores))
             elif (
                 name.endswith(SUFFIXES)
-                and os.path.isfile(entry)
-                and _is_wanted(entry.path, ignores, settings)
+                and (entry.is_file(follow_symlinks=False) or os.path.isfile(entry))
+                and not (_is_ignored((*parts, name), False, ignores) or settings.is_excluded(entry.path))
             ):
                 yield entry.path
 
 
-def _is_wanted(path: str, ignores: list[_Ignore], settings: Settings) -> bool:
-    verdicts = (matches(path.removeprefix(folder)) for folder, matches in ignores)
-    ignored = next((verdict for verdict in verdicts if verdict is not None), False)
-    return not ignored and not settings.is_excluded(path)
+def _is_ignored(parts: tuple[str, ...], is_folder: bool, ignores: _Ignores) -> bool:
+    for depth, patterns in ignores:
+        if depth < len(parts) and (verdict := patterns.verdict(parts[depth:], is_folder)) is not None:
+            return verdict
+    return False
 
 
-def _inherited_ignores(folder: Path) -> list[_Ignore]:
-    """Those of the repository around `folder`, innermost first. None if they ignore `folder` itself:
-    whoever names such a folder wants it checked."""
-    ignores = []
-    for parent in folder.parents:
-        ignores += _read_ignores(str(parent), ".gitignore")
-        if (parent / ".git").exists():
-            ignores += _read_ignores(str(parent), ".git/info/exclude")
-            return ignores if _is_wanted(f"{folder}/", ignores, Settings()) else []
-    return []
+def _inherited_ignores(folder: Path, root: Path) -> _Ignores:
+    """Those of the repository around `folder`, or else of the project. None if they ignore `folder`
+    itself: whoever names such a folder wants it checked."""
+    top = next((parent for parent in folder.parents if os.path.exists(parent / ".git")), root)
+    parents = [str(parent) for parent in folder.parents if parent.is_relative_to(top)]
+    ignores = [each for parent in parents for each in _read_ignores(parent, ".gitignore")]
+    ignores += _read_ignores(str(top), ".git/info/exclude") if parents else []
+    ends = range(1, len(folder.parts) + 1)
+    return [] if any(_is_ignored(folder.parts[:end], True, ignores) for end in ends) else ignores
 
 
-def _read_ignores(folder: str, name: str) -> list[_Ignore]:
+def _read_ignores(folder: str, name: str) -> _Ignores:
+    path = Path(folder, name)
     try:
-        lines = Path(folder, name).read_text("utf-8-sig", errors="surrogateescape").split("\n")
+        text = path.read_text("utf-8-sig", errors="surrogateescape") if path.is_file() else ""
     except OSError:
         return []
-    patterns = tuple(line for line in lines if line and not line.startswith("#"))
-    if not patterns:
-        return []
-    try:
-        matches = path_matcher(patterns)
-    except (ValueError, re.error):
-        matches = path_matcher(tuple(filter(_is_pattern, patterns)))  # As git does.
-    return [(os.path.join(folder, ""), matches)]
-
-
-def _is_pattern(line: str) -> bool:
-    try:
-        path_matcher((line,))
-    except (ValueError, re.error):
-        return False
-    return True
+    return [(len(Path(folder).parts), patterns_of(tuple(text.split("\n"))))] if text else []

@@ -6,7 +6,6 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable
 from itertools import accumulate
-from typing import Any
 
 from tile_compiler.comments.suppressions import STRING_OR_COMMENT
 from tile_compiler.locations import split_lines
@@ -45,22 +44,18 @@ class Notebook:
 
 def read_notebook(data: bytes | str) -> Notebook:
     """From the content of an `.ipynb` file."""
-    document = read_document(data)
+    import json
+
+    try:
+        document = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise NotebookError(f"this notebook is not valid JSON: {error}") from None
     try:
         language = document.get("metadata", {}).get("kernelspec", {}).get("language", "python")
         cells = document["cells"] if language.lower().startswith("python") else []
         return Notebook(["".join(cell["source"]) if cell["cell_type"] == "code" else "" for cell in cells])
     except (AttributeError, KeyError, TypeError):
         raise NotebookError("this is not a Jupyter notebook of format 4") from None
-
-
-def read_document(data: bytes | str) -> Any:
-    import json
-
-    try:
-        return json.loads(data)
-    except (ValueError, RecursionError) as error:
-        raise NotebookError(f"this notebook is not valid JSON: {error}") from None
 
 
 def _python_of(cell: str) -> str:

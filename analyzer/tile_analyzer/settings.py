@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Collection, Iterable
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tile_analyzer.patterns import patterns_of
 from tile_compiler.compilation import LATEST_VERSION, Options
 from tile_compiler.diagnostics import Severity
 
@@ -52,19 +52,9 @@ class Settings(NamedTuple):
         return bool(self.exclude) and self._matches(self.exclude, path)
 
     def _matches(self, patterns: tuple[str, ...], path: str) -> bool:
-        if not Path(path).is_relative_to(self.root):
-            return False
-        relative = Path(path).relative_to(self.root).as_posix() + ("/" if path.endswith("/") else "")
-        return bool(path_matcher(patterns)(relative))
-
-
-@lru_cache(maxsize=256)
-def path_matcher(patterns: tuple[str, ...]) -> Callable[[str], bool | None]:
-    """Whether the patterns take a relative path in, take it out again with `!`, or do not mention it."""
-    from pathspec import GitIgnoreSpec
-
-    spec = GitIgnoreSpec.from_lines(patterns)
-    return lambda path: spec.check_file(path).include
+        relative = path.removeprefix(os.path.join(self.root, ""))
+        parts = relative.removesuffix("/").split(os.sep)
+        return relative not in (path, "") and patterns_of(patterns).covers(parts, path.endswith("/"))
 
 
 def find_settings(folder: Path) -> Settings:
@@ -130,7 +120,8 @@ def parse_version(value: object) -> tuple[int, int]:
 def _read_table(path: Path) -> object:
     try:
         data = path.read_bytes()
-        if b"tilescope" not in data.replace(b"\0", b""):  # Another tool's file, whatever state it is in.
+        # Another tool's file is left alone, whatever state it is in.
+        if not any(word in data.replace(b"\0", b"") for word in (b"tilescope", b"tool.tile")):
             return None
         import tomllib
 
@@ -141,7 +132,12 @@ def _read_table(path: Path) -> object:
         raise SettingsError(f"{path} is not UTF-8, as TOML must be") from None
     except (ValueError, RecursionError) as error:
         raise SettingsError(f"{path} is not valid TOML: {error}") from None
-    return tools.get("tilescope") if isinstance(tools, dict) else None
+    if not isinstance(tools, dict):
+        return None
+    for name in tools:
+        if name != "tilescope" and re.fullmatch(r"(?i)tile[-_]?(scope|lint|lsp|run)", name):
+            raise SettingsError(f"{path}: settings belong in [tool.tilescope], not in [tool.{name}]")
+    return tools.get("tilescope")
 
 
 def _from_table(table: object, path: Path) -> Settings:
@@ -171,7 +167,12 @@ def _from_table(table: object, path: Path) -> Settings:
 def _severities(value: object) -> tuple[tuple[str, str], ...]:
     table = _table(value)
     rule_names(list(table))
-    return tuple((rule, _one_of("severity", _string(level), SEVERITIES)) for rule, level in table.items())
+    for level in table.values():
+        if level not in SEVERITIES:
+            raise SettingsError(
+                f'expected "error", "warning" or "info", not {level!r}; `ignore` turns a rule off'
+            )
+    return tuple((rule, str(level)) for rule, level in table.items())
 
 
 def _per_file_ignores(value: object) -> tuple[tuple[str, frozenset[str]], ...]:
@@ -179,16 +180,14 @@ def _per_file_ignores(value: object) -> tuple[tuple[str, frozenset[str]], ...]:
 
 
 def _patterns(value: object) -> tuple[str, ...]:
-    patterns = tuple(re.sub(r"^\./", "/", pattern) for pattern in _strings(value))
-    try:
-        path_matcher(patterns)
-    except (ValueError, re.error) as error:
-        raise SettingsError(f"bad pattern: {error}") from None
-    return patterns
+    for pattern in _strings(value):
+        if re.search(r"\\(\w|$)", pattern):  # As on Windows. It would silently match nothing.
+            raise SettingsError(f"bad pattern `{pattern}`: separate folders with forward slashes")
+    return tuple(re.sub(r"^(!?)\./", r"\1/", pattern) for pattern in _strings(value))
 
 
 def _folder(path: Path) -> Path:
-    if not path.is_dir():
+    if not os.path.isdir(path):
         raise SettingsError(f"{path} is not a folder")
     return path.resolve()
 

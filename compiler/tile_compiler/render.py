@@ -14,7 +14,7 @@ from tile_compiler.locations import Frame, Span
 
 _STYLES = {"error": "1;31", "warning": "1;33", "info": "1;36", "margin": "1;34", "bold": "1", "help": "1;32"}
 # Control codes, line separators, marks that reorder text, and halves of surrogate pairs.
-_HARMFUL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_HARMFUL = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 _MAX_LINE_LENGTH = 200
 _MAX_SPAN_LINES = 4
 _MAX_FRAMES = 12
@@ -22,7 +22,7 @@ _MAX_FRAMES = 12
 
 def harmless(text: str) -> str:
     """One line, with nothing in it that a terminal would obey."""
-    return _HARMFUL.sub(lambda match: ascii(match[0])[1:-1], text)
+    return text if text.isprintable() else re.sub(_HARMFUL, lambda match: ascii(match[0])[1:-1], text)
 
 
 def wants_color(stream: TextIO) -> bool:
@@ -148,9 +148,10 @@ class Renderer:
 
 
 def _by_line(mark: _Mark, lines: Sequence[str]) -> Iterator[tuple[int, _Mark]]:
-    """A mark for each of the span's first lines. The last has the message."""
+    """A mark for each line of a short finding. Of a long one, or of a note, the first line is enough."""
     span = mark.span
-    last = max(min(span.end_line, len(lines), span.line + _MAX_SPAN_LINES - 1), span.line)
+    whole = mark.style != "margin" and span.end_line - span.line < _MAX_SPAN_LINES
+    last = max(min(span.end_line, len(lines)), span.line) if whole else span.line
     for number in range(span.line, last + 1):
         text = lines[number - 1]
         column = span.column if number == span.line else len(text) - len(text.lstrip()) + 1

@@ -53,6 +53,7 @@ def test_exit_status(folder, source, flags, status):
     ("args", "words"),
     [
         (["gone.py"], "cannot read gone.py: No such file"),
+        (["--watch", "gone.py"], "cannot read gone.py"),
         (["--select", "store_race"], "the nearest is `store-race`"),
         (["--explain", "padding"], "unknown rule `padding`"),
         (["--output-format", "xml"], "invalid choice"),
@@ -126,6 +127,17 @@ def test_coverage_names_each_source_and_what_is_open(folder):
     assert "    unknown at other.py:8:" in out
     checks = folder.check("--coverage").json["kernels"][0]["checks"]
     assert [check["origin"] for check in checks] == ["body", "sig", "launch"]
+
+
+def test_coverage_says_once_what_the_signatures_of_a_launch_share(folder):
+    host = "def run(x, y, wide):\n    assert x.ndim == y.ndim == 1\n"
+    host += "    ct.launch(None, (1,), copy, (x, y, 64 if wide else 32))\n"
+    lines = folder.write({"k.py": UNSIGNED + host}).lint("--coverage").out.splitlines()
+    start = lines.index("k.py:5:1: kernel copy: coverage partial")
+    assert lines[start + 1] == "  launch at k.py:10:5: X: X.dtype[_], Y: Y.dtype[_]"
+    assert sorted(lines[start + 2 : start + 4]) == ["    with TILE=32", "    with TILE=64"]
+    assert lines[start + 4] == "    left open: X.dtype, Y.dtype"
+    assert lines[-1] == "Coverage: 0 full, 1 partial, 0 none."
 
 
 def test_suppressions_work_on_any_frame_and_unused_ones_are_reported(folder):

@@ -2,11 +2,12 @@
 
 import os
 import resource
+import subprocess
 import sys
 
 import pytest
 
-from support.lint_command import BROKEN, CLEAN
+from support.lint_command import BROKEN, CLEAN, COMMAND
 
 HEAD = CLEAN.rpartition("    ct.store")[0]
 STORE = "    ct.store(Y, (ct.bid(0),), x)\n"
@@ -88,6 +89,28 @@ def test_bytes_that_are_not_python(folder, content):
     assert rules_beside_a_neighbour(folder.write({"k.py": content})) == ["python-syntax"]
 
 
+def test_files_that_cannot_be_read_as_python_fail_nothing_unless_they_may_hold_kernels(folder):
+    folder.write({"table.py": "x = 1\n" * 1_000_000, "old.py": b"# \xe9\n", "new.ipynb": "", "new.py": "if"})
+    assert folder.write({"wide.py": CLEAN.encode("utf-16")}).check().findings == [
+        ("wide.py", 1, "python-syntax")
+    ]
+    assert folder.check("--force-exclude", "table.py", "old.py", "new.ipynb", "new.py").findings == []
+    assert len(folder.check("table.py", "old.py", "new.ipynb", "new.py").findings) == 4
+
+
+def test_endless_input_and_output_that_cannot_be_written(folder):
+    folder.write({"k.py": BROKEN})
+    for redirection, words in (
+        ("- </dev/zero", "over 100 MB"),
+        (">/dev/full", "No space"),
+        ("- <&-", "closed"),
+    ):
+        command = ["sh", "-c", f'"$0" {redirection}', COMMAND]
+        done = subprocess.run(command, cwd=folder.path, capture_output=True, text=True, preexec_fn=capped)
+        assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+        assert words in done.stderr
+
+
 def test_import_cycles(folder):
     cycle = "from b import SIZE, f\nfrom b import *\n" + HEAD + "    x = f(x) + SIZE\n" + STORE
     folder.write({"a.py": cycle, "b.py": "from a import SIZE, f\nfrom a import *\n"})
@@ -160,7 +183,7 @@ def test_nothing_is_executed(folder, flags):
         "json",
         "difflib",
         "signal",
-        "pathspec",
+        "tomllib",
         "numpy",
         "torch",
         "cuda/tile",

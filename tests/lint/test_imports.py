@@ -15,7 +15,7 @@ OURS = {
 }
 LIBRARIES = {
     "tile_compiler": set(),
-    "tile_analyzer": {"pathspec"},
+    "tile_analyzer": set(),
     "tile_lsp": {"pygls", "lsprotocol", "attrs", "cattrs"},
 }
 
@@ -34,7 +34,8 @@ def imports_by_file(package):
 @pytest.mark.parametrize("package", LIBRARIES)
 def test_arrows(package):
     allowed = OURS[package][1] | LIBRARIES[package]
-    files = list(imports_by_file(package))
+    # The server never imports `child.py`: it is the script that starts `tile-run`.
+    files = [(name, imported) for name, imported in imports_by_file(package) if name != "child.py"]
     assert files
     assert [(name, imported - allowed) for name, imported in files if imported - allowed] == []
 

@@ -38,6 +38,16 @@ def test_operands_call_chain_and_help():
     ]
 
 
+def test_a_note_on_a_long_call_marks_only_its_first_line():
+    lines = ["x = f(", "    a)", "launch(", "    stream,", ")"]
+    note = Related(Span("k.py", 3, 1, 5, 2), "here")
+    found = Diagnostic("r", "m", (Frame(Span("k.py", 1, 5, 2, 7), "k"),), related=(note,))
+    assert [row[4:] for row in render(found, k=lines).split("\n")[3:-1]] == [
+        *("x = f(", "    ^^", "    a)", "    ^^"),
+        *("launch(", "------- here"),
+    ]
+
+
 def test_carets_stand_under_tabs_wide_and_combining_characters():
     line = "\tf('漢😀e\u0301', 名)"
     found = Diagnostic("r", "m", (Frame(at(1, 12, 13), "k"),))

@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from support.lint_command import BROKEN, CALLER, CLEAN, HELPERS, WARNED, git
@@ -12,7 +14,7 @@ TABLE = "[tool.tilescope]\n"
     [
         (TABLE + "search_paths = []", "unknown key `search_paths`; the nearest is `search-paths`"),
         (TABLE + "ignore = ['tilesize']", "ignore: unknown rule `tilesize`; the nearest is `tile-size`"),
-        (TABLE + "severity.tile-size = 'warn'", "the nearest is `warning`"),
+        (TABLE + "severity.tile-size = 'warn'", '"error", "warning" or "info"'),
         (TABLE + "per-file-ignores.'a.py' = ['tile-sise']", "the nearest is `tile-size`"),
         (TABLE + "select = 'tile-size'", "expected a list of strings"),
         (TABLE + "arch = 'sm_75'", "from sm_80 on"),
@@ -21,6 +23,8 @@ TABLE = "[tool.tilescope]\n"
         (TABLE + "cutile-version = '1.10'", 'a string from "1.0" to "1.9"'),
         (TABLE + "search-paths = ['gone']", "gone is not a folder"),
         (TABLE + "exclude = ['a\\']", "bad pattern"),
+        (TABLE + "exclude = ['src\\gen']", "forward slashes"),
+        ("[tool.tile-lint]\nignore = []", "settings belong in [tool.tilescope]"),
         (TABLE + "arch = ", "not valid TOML"),
         ("[tool]\ntilescope = 1", "expected a table"),
         (TABLE.encode("utf-16"), "not UTF-8"),
@@ -41,6 +45,11 @@ def test_a_bom_and_crlf_change_nothing_and_the_nearest_table_wins(folder):
     assert find_settings(folder.path / "b") == Settings(folder.path / "b")
 
 
+def unignored(top):
+    listed = git(top, "-c", "core.excludesFile=", "ls-files", "-z", "--others", "--exclude-standard", "*.py")
+    return sorted(str(top / name) for name in listed.split("\0")[:-1])
+
+
 def test_files_are_ignored_as_git_ignores_them(folder):
     names = ["a.py", "gen.py", "keep_gen.py", "build/a.py", "é x.py"]
     folder.write({f"{place}{name}": "" for name in names for place in ("", "sub/", "sub/deep/", "other/")})
@@ -54,13 +63,48 @@ def test_files_are_ignored_as_git_ignores_them(folder):
     (folder.path / ".git/info").mkdir(exist_ok=True)
     (folder.path / ".git/info/exclude").write_text("other/keep_gen.py\n/a.py\n")
     for top in (folder.path, folder.path / "sub/deep"):
-        listed = git(
-            top, "-c", "core.excludesFile=", "ls-files", "-z", "--others", "--exclude-standard", "*.py"
-        )
-        assert sorted(source_files(top, Settings())) == sorted(
-            str(top / name) for name in listed.split("\0")[:-1]
-        )
+        assert sorted(source_files(top, Settings())) == unignored(top)
     assert len(list(source_files(folder.path / "build", Settings()))) == 1  # Named, so wanted.
+
+
+def test_random_patterns_agree_with_git(folder):
+    rng = random.Random(3)
+    names = ["a", "ab", "b*", "[a]", "!a", "#a", "a "]
+    folders = ["", *(f"{name}/" for name in names), *(f"a/{name}/" for name in names), "a/a/a/", "ab/a/ab/"]
+    folder.write({f"{place}{name}.py": "" for place in folders for name in names})
+    git(folder.path, "init")
+    segments = [
+        *names,
+        "*",
+        "**",
+        "**",
+        "a*",
+        "?",
+        "[!a]*",
+        "[^a]*",
+        "[a-c]b",
+        r"b\*",
+        r"\[a]",
+        r"\!a",
+        r"a\ ",
+    ]
+
+    def pattern():
+        path = "/".join(rng.choices(segments, k=rng.choice([1, 1, 2, 3])))
+        return rng.choice(["", "", "!", "/", "!/"]) + path + rng.choice(["", "", ".py", ".py ", "/", "\\"])
+
+    sizes = set()
+    for _ in range(150):
+        texts = {name: "\n".join(pattern() for _ in range(4)) for name in (".gitignore", "a/.gitignore")}
+        expected = unignored(folder.write(texts).path)
+        assert sorted(source_files(folder.path, Settings())) == expected, texts
+        sizes.add(len(expected))
+    assert len(sizes) > 30
+
+
+def test_a_project_that_is_no_repository_still_has_its_gitignore(folder):
+    folder.write({"pyproject.toml": "", ".gitignore": "gen/", "src/gen/k.py": BROKEN, "src/k.py": CLEAN})
+    assert folder.check("src").findings == []
 
 
 def test_environments_and_hidden_folders_are_left_out(folder):

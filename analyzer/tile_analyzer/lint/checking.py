@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from time import monotonic
 
 from tile_analyzer.lint.projects import Project
 from tile_analyzer.lint.report import Evidence, KernelSummary, Report
+from tile_analyzer.lint.tuning import relax_collector, with_roomy_stack
 from tile_analyzer.settings import Settings
 from tile_analyzer.workspace import Workspace
 
@@ -23,7 +25,8 @@ class Checker:
         result = self.workspace.check(path, explicit=self.project.files[path])
         report = Report()
         report.files = 1
-        report.diagnostics += result.diagnostics
+        if result.diagnostics and (self.project.files[path] or result.has_tile_code or _may_be_ours(path)):
+            report.diagnostics += result.diagnostics
         for kernel in result.kernels:
             evidence: tuple[Evidence, ...] = ()
             if self.coverage:
@@ -37,6 +40,19 @@ class Checker:
         if not keep:
             self.workspace.release(path)
         return report
+
+
+def _may_be_ours(path: str) -> bool:
+    """For a file that could not be read as Python. A generated table or old script must not fail a CI."""
+    signs = re.compile(rb"cuda\.tile|import tile\b|@ct\.")
+    try:
+        with open(path, "rb") as file:
+            # Without its NULs, UTF-16 can be searched too.
+            return any(
+                signs.search(block.replace(b"\0", b"")) for block in iter(lambda: file.read(1 << 24), b"")
+            )
+    except OSError:
+        return True
 
 
 def open_workspace(project: Project, settings: Settings, overlays: Mapping[str, bytes]) -> Workspace:
@@ -98,8 +114,9 @@ def _start_worker(task: _Task) -> None:
 
     global _worker
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker at once, and with no traceback.
+    relax_collector()
     _worker = Checker(*task)
 
 
 def _check_in_worker(path: str) -> Report:
-    return _worker.check(path)
+    return with_roomy_stack(_worker.check, path)

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TextIO
 
 from tile_analyzer.lint.checking import check_project
-from tile_analyzer.lint.documents import Document, Documents, write_atomically
+from tile_analyzer.lint.documents import MAX_BYTES, Document, Documents, write_atomically
 from tile_analyzer.lint.projects import Project, find_projects
 from tile_analyzer.lint.report import Report
 from tile_analyzer.lint.text import counted, text_lines
@@ -47,16 +47,18 @@ class _Run:
             from os.path import abspath
 
             self.piped = abspath(flags.stdin_filename)
-            self.documents[self.piped] = Document(self.piped, sys.stdin.buffer.read())
+            self.documents[self.piped] = Document(self.piped, _standard_input())
         elif not self.projects and not flags.force_exclude:
             _warn("found no Python files to check")
 
     def status(self) -> int:
         flags = self.flags
-        if flags.diff:
-            return self._diff()
         if flags.write_baseline:
             return self._write_baselines()
+        for project in self.projects:  # A bad baseline is refused before the work.
+            _beyond_baseline(project, [], self.documents)
+        if flags.diff:
+            return self._diff()
         fixed = self._fix() if flags.fix else None
         report = _combined([(project, self._check(project)) for project in self.projects], self.documents)
         report.fixed = fixed
@@ -130,6 +132,15 @@ class _Run:
                 _show(report, self.documents, self.flags, sys.stdout)
                 status = 3
         return status
+
+
+def _standard_input() -> bytes:
+    if sys.stdin is None:
+        raise SettingsError("standard input is closed")
+    data = sys.stdin.buffer.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise SettingsError(f"standard input is over {MAX_BYTES // 1_000_000} MB")
+    return data
 
 
 def _beyond_baseline(

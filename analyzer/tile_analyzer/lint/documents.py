@@ -5,18 +5,21 @@ from __future__ import annotations
 import io
 import os
 import re
+import sys
 from collections.abc import Iterable
 from functools import cached_property
 from importlib.util import decode_source
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from tile_analyzer.notebooks import Notebook, read_document, read_notebook
 from tile_analyzer.settings import SettingsError
 from tile_compiler.diagnostics import TextEdit
 from tile_compiler.locations import Span, split_lines
 from tile_compiler.render import relative_path
 
-_MAX_SHOWN_BYTES = 100_000_000
+if TYPE_CHECKING:
+    from tile_analyzer.notebooks import Notebook
+
+MAX_BYTES = 100_000_000
 _LINE_END = re.compile(r"\r\n|\r|\n")
 
 
@@ -27,8 +30,12 @@ class Document:
 
     @cached_property
     def notebook(self) -> Notebook | None:
+        if not self.path.endswith(".ipynb"):
+            return None
+        from tile_analyzer.notebooks import read_notebook
+
         try:
-            return read_notebook(self.data) if self.path.endswith(".ipynb") else None
+            return read_notebook(self.data)
         except ValueError:
             return None
 
@@ -54,7 +61,7 @@ class Document:
     def _edited_notebook(self, notebook: Notebook, edits: Iterable[TextEdit]) -> bytes:
         import json
 
-        document = read_document(self.data)
+        document = json.loads(self.data)
         for edit in sorted(edits, reverse=True):
             number, line = notebook.locate(edit.span.line)
             span = edit.span._replace(line=line, end_line=line + edit.span.end_line - edit.span.line)
@@ -88,7 +95,7 @@ class Documents(dict[str, Document]):
     def __missing__(self, path: str) -> Document:
         data = b""
         try:
-            if os.path.isfile(path) and os.path.getsize(path) <= _MAX_SHOWN_BYTES:
+            if os.path.isfile(path) and os.path.getsize(path) <= MAX_BYTES:
                 with open(path, "rb") as file:
                     data = file.read()
         except OSError:
@@ -113,7 +120,7 @@ class Documents(dict[str, Document]):
 
 
 def write_atomically(path: str, data: bytes) -> None:
-    """A reader, or a kill, finds the old content or the new. Links and permissions stay."""
+    """A reader, or a kill, finds the old content or the new. Links, permissions and the owner stay."""
     import shutil
 
     target = os.path.realpath(path)
@@ -124,6 +131,9 @@ def write_atomically(path: str, data: bytes) -> None:
                 if os.path.exists(target):
                     open(target, "ab").close()  # Replacing would get around a read-only file.
                     shutil.copymode(target, scratch)
+                    if sys.platform != "win32" and os.geteuid() == 0:  # As in a container.
+                        owner = os.stat(target)
+                        os.chown(scratch, owner.st_uid, owner.st_gid)
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())

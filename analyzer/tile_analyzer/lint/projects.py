@@ -22,7 +22,7 @@ from tile_analyzer.settings import (
 class Project:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.files: dict[str, bool] = {}  # Each with whether the user named it.
+        self.files: dict[str, bool] = {}  # Each with whether to check it even if it has no tile code.
         self.roots: dict[str, None] = {}  # Where launches and callers are sought.
 
 
@@ -53,7 +53,7 @@ def find_projects(flags: Namespace, warn: Callable[[str], None]) -> list[Project
             continue
         project = project_of(settings)
         if not is_folder:
-            project.files[path] = True
+            project.files[path] = not flags.force_exclude
             project.roots.update(surroundings(folder, is_project(settings.root)) | {path: None})
             continue
         project.roots[str(_package_of(folder))] = None

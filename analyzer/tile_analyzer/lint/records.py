@@ -52,7 +52,7 @@ def _kernel(kernel: KernelSummary, documents: Documents) -> dict[str, Any]:
             {
                 "origin": origin,
                 "place": place and documents.place(place),
-                "arguments": arguments,
+                "arguments": ", ".join(arguments),
                 "left_open": left_open,
                 "unknowns": [{**documents.place(span), "message": message} for span, message in unknowns],
             }

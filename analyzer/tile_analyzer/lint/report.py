@@ -16,8 +16,8 @@ class Evidence(NamedTuple):
 
     origin: str
     place: Span | None
-    arguments: str
-    left_open: tuple[str, ...]  # Parameters.
+    arguments: tuple[str, ...]  # Each as a comment would write it.
+    left_open: tuple[str, ...]  # Parameters, or their dtypes and ranks.
     unknowns: tuple[Related, ...]
 
 

@@ -35,6 +35,7 @@ def sarif_document(report: Report, documents: Documents) -> Json:
         "invocations": [{"executionSuccessful": "internal-error" not in rules}],
         "originalUriBaseIds": {_ROOT: {"uri": Path.cwd().as_uri().removesuffix("/") + "/"}},
         "columnKind": "unicodeCodePoints",
+        "newlineSequences": ["\r\n", "\n", "\r"],
         "results": [_result(found, rules.index(found.rule), documents) for found in report.diagnostics],
     }
     return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
@@ -45,6 +46,7 @@ def _rule(manual: Manual) -> Json:
     return {
         "id": manual.name,
         "shortDescription": _message(" ".join(manual.summary.split())),
+        "fullDescription": _message(" ".join(f"{manual.summary} {manual.why}".split())),
         "help": {"text": body, "markdown": body},
         "defaultConfiguration": {"level": _LEVELS[manual.severity]},
     }

@@ -55,6 +55,9 @@ def _summary(report: Report, flags: Namespace) -> Iterator[str]:
         yield f"`--fix` can mend {fixable} of them."
     elif fixable:
         yield f"Held back {counted(fixable, 'change')} that would bring another error, or touch another file."
-    partial = sum(kernel.coverage != "full" for kernel in report.kernels)
-    if partial and not flags.coverage and flags.output_format == "full":
-        yield f"Some types stayed unknown in {counted(partial, 'kernel')}; `--coverage` shows which."
+    levels = Counter(kernel.coverage for kernel in report.kernels)
+    if flags.coverage:
+        yield f"Coverage: {', '.join(f'{levels[level]} {level}' for level in ('full', 'partial', 'none'))}."
+    elif levels["partial"] and not severities["error"] and flags.output_format == "full":
+        kernels = counted(levels["partial"], "kernel")
+        yield f"Some types stayed unknown in {kernels}; `--coverage` shows which."

@@ -23,7 +23,7 @@ _Stamps = dict[str, tuple[int, int, int]]
 
 
 def watch(flags: Namespace, show: Callable[[list[tuple[Project, Report]]], object]) -> NoReturn:
-    """A bad setting or a missing path is shown, and waited out."""
+    """Once it has started, a bad setting or a missing path is shown, and waited out."""
     checkers: dict[object, Checker] = {}
     stamps: _Stamps = {}
     shown: object = None
@@ -34,6 +34,8 @@ def watch(flags: Namespace, show: Callable[[list[tuple[Project, Report]]], objec
             current = {path: stamp for project in projects for path, stamp in _stamps(project)}
             state: object = (current, [(project.settings, project.files) for project in projects])
         except SettingsError as error:
+            if shown is None:
+                raise
             projects, current, state = [], {}, str(error)
         pause = max(_INTERVAL, 4 * (time.monotonic() - started))  # A huge tree must not keep a core busy.
         if state != shown:
