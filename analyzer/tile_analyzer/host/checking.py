@@ -7,16 +7,19 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tile_analyzer.host.refusals import refusals
-from tile_analyzer.host.search import Inference, launches_in, select
+from tile_analyzer.host.search import launch_of, sightings_in
+from tile_analyzer.host.selection import select
+from tile_analyzer.host.sightings import Sighting
 from tile_analyzer.rules import Analysis
 from tile_analyzer.rules.launch import HAZARD_RULES, launch_arguments
-from tile_analyzer.scopes import Kernel, Module, Statement
+from tile_analyzer.scopes import Module, Statement
 from tile_compiler.diagnostics import Finding, Label
 from tile_compiler.locations import Location
-from tile_compiler.signatures import Signature
 
 if TYPE_CHECKING:
     from tile_analyzer.workspace import Workspace
+
+MAX_MEMORIES = 4
 
 
 def check_launches(workspace: Workspace, module: Module) -> list[Finding]:
@@ -25,34 +28,41 @@ def check_launches(workspace: Workspace, module: Module) -> list[Finding]:
 
 
 def _check(workspace: Workspace, statement: Statement) -> list[Finding]:
-    sites: dict[ast.AST, list[Inference]] = {}
-    for each in workspace.memo(launches_in, statement):
-        sites.setdefault(each.sighting.location.node, []).append(each)
+    sites: dict[tuple[ast.AST, object], list[Sighting]] = {}
+    for each in workspace.memo(sightings_in, statement):
+        sites.setdefault((each.location.node, each.fits() and each.kernel.definition), []).append(each)
     found: dict[tuple[str, ast.AST], Finding] = {}
-    for node, inferences in sites.items():
-        for finding in sorted(_check_site(workspace, inferences), key=lambda each: each.severity != "error"):
-            found.setdefault((finding.rule, node), _at_launch(finding))
+    findings = [each for site in sites.values() for each in workspace.memo(_check_site, *site)]
+    for finding in sorted(findings, key=lambda each: each.severity != "error"):
+        found.setdefault((finding.rule, finding.location.node), _at_launch(finding))
     return list(found.values())
 
 
-def _check_site(workspace: Workspace, inferences: list[Inference]) -> Iterator[Finding]:
-    for sighting, launch in inferences:
-        contracts = workspace.memo(_contracts, launch.kernel) if launch else []
-        faults = refusals(sighting, launch, contracts, workspace.compile)
-        for finding in launch_arguments.run(sighting.location, faults):
-            yield finding if any(fault.fatal for fault in faults) else finding._replace(severity="warning")
-    launches = [launch for _, launch in inferences if launch is not None and launch.certain]
+def _check_site(workspace: Workspace, *sightings: Sighting) -> list[Finding]:
+    found = [finding for each in sightings for finding in workspace.memo(_refused, each)]
+    # A search only times its candidates, often on scratch arrays. The launch of the best one follows.
+    real = [each for each in sightings if each.certain and each.fits() and not each.searching]
+    chosen = select(workspace, real)
     # Two callers may pass the same types in different memory.
-    remarkable = [each for each in launches if each.counters or each.is_memory_remarkable()]
-    for launch in select(launches) + remarkable[:1]:
-        analysis = Analysis(workspace.compile(launch.kernel, launch.signature), launch.premises)
-        if not analysis.compilation.findings:
-            for rule in HAZARD_RULES:
-                yield from rule.run(analysis, launch)
+    memories = {each.memory(): each for each in (*reversed(real), *chosen)}
+    for each in dict.fromkeys([*chosen, *list(memories.values())[:MAX_MEMORIES]]):
+        found += _hazards(workspace, each)
+    return found
 
 
-def _contracts(workspace: Workspace, kernel: Kernel) -> list[Signature]:
-    return [comment.signature for comment in workspace.comments(kernel).signatures if comment.contract]
+def _refused(workspace: Workspace, sighting: Sighting) -> list[Finding]:
+    faults = refusals(workspace, sighting)
+    findings = launch_arguments.run(sighting.location, faults)
+    fatal = any(fault.fatal for fault in faults)
+    return findings if fatal else [each._replace(severity="warning") for each in findings]
+
+
+def _hazards(workspace: Workspace, sighting: Sighting) -> Iterator[Finding]:
+    launch = workspace.memo(launch_of, sighting)
+    analysis = Analysis(workspace.compile(launch.kernel, launch.signature), launch.premises)
+    if not analysis.compilation.findings:
+        for rule in HAZARD_RULES:
+            yield from rule.run(analysis, launch)
 
 
 def _at_launch(finding: Finding) -> Finding:

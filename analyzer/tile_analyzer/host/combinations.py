@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from tile_analyzer.host.arithmetic import truth
 from tile_analyzer.host.knowledge import Condition, Knowledge, is_compound, names_in, subject_of
 from tile_analyzer.host.values import CAPABILITY, MURKY, Choice, Pick, Term
-from tile_compiler.symbols import Sym, is_power_of_two
+from tile_compiler.symbols import Sym
 
 MAX_PER_SITE = 4
 MAX_ATTEMPTS = 10  # At combinations for one launch, some of which are infeasible or the same.
@@ -107,27 +107,31 @@ class Combination:
         if rest is not test:
             self.assume(rest if type(rest) in (Choice, Term) else truth(rest), condition.holds)
 
+    def is_way_murky(self) -> bool:
+        """Whether code that we cannot see has a say in reaching the launch."""
+        return any(is_murky(each.test) for each in self.way)
+
     def is_certain(self, *, direct: bool) -> bool:
         """Whether some input leads to this combination, as far as we can tell.
 
         `direct`: the launch has the same arguments whenever its line is reached.
         """
-        if not all(pick.exact for pick in self.picks) or any(map(_is_murky, self.guards)):
+        if not all(pick.exact for pick in self.picks) or any(map(is_murky, (*self.guards, *self.tests))):
             return False
         if direct and not self.widths:
             return True
-        way = [part for each in self.way for part in symbols_in(each.test) if not _is_about_gpu(part)]
-        if any(map(_is_murky, way)):
+        if self.is_way_murky():
             return False
         tests = [test for test in self.tests if not _is_about_gpu(test)]
         subjects = {subject_of(test) for test in tests}
         if not subjects:
             return True
-        if len(subjects) > 1 or (len(tests) > 1 and any(map(_is_murky, tests))):
+        if len(subjects) > 1:
             return False
         # Two conditions may be linked by a convention of the callers, unless one only looks at an array.
         [subject] = subjects
         own = names_in(subject)
+        way = [part for each in self.way for part in symbols_in(each.test) if not _is_about_gpu(part)]
         return all(
             subject_of(part) == subject or all("." in name and name not in own for name in names_in(part))
             for part in way
@@ -152,8 +156,8 @@ def symbols_in(value: Any) -> list[Sym]:
     return found
 
 
-def _is_murky(test: Any) -> bool:
-    return any(MURKY in name for each in symbols_in(test) for name in names_in(each))
+def is_murky(test: Any) -> bool:
+    return any(MURKY in each.text for each in symbols_in(test))
 
 
 def explore(knowledge: Knowledge, kernel: Any, visit: Callable[[Combination], bool]) -> None:
@@ -171,6 +175,8 @@ def explore(knowledge: Knowledge, kernel: Any, visit: Callable[[Combination], bo
             pass
         finally:
             knowledge.undo(mark)
+        if found and combination.is_way_murky():  # No other would be certain.
+            break
         others = [(at, index) for at, width in enumerate(combination.widths) for index in range(1, width)]
         for at, index in sorted(others, key=lambda other: other[1]):
             if at >= len(plan):
@@ -180,26 +186,16 @@ def explore(knowledge: Knowledge, kernel: Any, visit: Callable[[Combination], bo
 def most_varied(
     items: Sequence[Item], traits: Callable[[Item], Iterable[Hashable]], limit: int
 ) -> list[Item]:
-    """At most `limit` items with different traits, in their order: those that show the most values.
-
-    A trait is a pair of a place and a value. An integer that is no power of two is the likeliest to fail.
-    """
-    remaining: dict[frozenset[Any], int] = {}
-    for index, item in enumerate(items):
-        remaining.setdefault(frozenset(traits(item)), index)
-    if len(remaining) <= limit:
-        return [items[index] for index in remaining.values()]
-    seen: set[Any] = set()
-    chosen = []
-
-    def novelty(candidate: frozenset[Any]) -> int:
-        new = [value for _, value in candidate - seen]
-        return sum(
-            8 if type(value) is int and value > 1 and not is_power_of_two(value) else 1 for value in new
-        )
-
-    while len(chosen) < limit:
-        best = max(remaining, key=novelty)
+    """The first item, and then those that add the most traits, for as long as one adds any."""
+    remaining: dict[frozenset[Hashable], Item] = {}
+    for item in items:
+        remaining.setdefault(frozenset(traits(item)), item)
+    seen: set[Hashable] = set()
+    chosen: list[Item] = []
+    while remaining and len(chosen) < limit:
+        best = max(remaining, key=lambda candidate: not chosen or len(candidate - seen))
+        if chosen and best <= seen:
+            break
         seen |= best
         chosen.append(remaining.pop(best))
-    return [items[index] for index in sorted(chosen)]
+    return chosen

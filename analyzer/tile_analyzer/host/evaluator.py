@@ -28,6 +28,7 @@ class Evaluator(State):
         self.launch_count = 0
         self.entered: set[ast.AST] = set()
         self.stack: list[ast.AST] = []
+        self.called_at = 0  # The clock when the code that we began with made the call that is under way.
         self.script: Frame | None = None  # Module-level code, whose variables are its functions' globals.
         self.script_scope: Scope | None = None
         self.default_device: str | None = "cpu"
@@ -165,6 +166,8 @@ class Evaluator(State):
         mark = knowledge.mark()
         frame.variables, frame.start, frame.birth = variables, mark[0], self.birth()
         self.step()
+        if caller is not None and caller.caller is None:
+            self.called_at = knowledge.clock
         self.entered.add(node)
         self.stack.append(node)
         self.frame = frame

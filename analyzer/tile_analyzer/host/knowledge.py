@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tile_analyzer.host.arithmetic import conjoin, negate
@@ -11,8 +12,6 @@ from tile_compiler.symbols import Kind, Sym, substitute
 
 _ABSENT = object()
 _MAX_SUBSTITUTIONS = 8
-_MAX_REMEMBERED = 4096
-_NAMES: dict[str, frozenset[str]] = {}  # By text, which is quicker to hash than a symbol.
 
 
 class Condition(NamedTuple):
@@ -31,23 +30,23 @@ class Knowledge:
         self.clock = 0
         self.decided: dict[Any, Any] = {}  # By test, whether it holds; by pick, the option taken.
         self.equal: dict[str, Any] = {}  # By the name of a symbol.
-        self.bounds: dict[Sym, tuple[float, float]] = {}
+        self.bounds: dict[str, tuple[float, float]] = {}
+        self._worked_out: dict[Sym, bool | None] = {}  # Since the last change.
         self._trail: list[tuple[dict[Any, Any], Any, Any]] = []
 
     def mark(self) -> tuple[int, int]:
         return len(self.path), len(self._trail)
 
-    def undo(self, mark: tuple[int, int]) -> list[Condition]:
-        """Forgets the conditions assumed since the mark, and returns them."""
-        dropped = self.path[mark[0] :]
+    def undo(self, mark: tuple[int, int]) -> None:
+        """Forgets the conditions assumed since the mark."""
         del self.path[mark[0] :]
         for _ in range(len(self._trail) - mark[1]):
+            self._worked_out.clear()
             table, key, old = self._trail.pop()
             if old is _ABSENT:
                 del table[key]
             else:
                 table[key] = old
-        return dropped
 
     def since(self, clock: int) -> Any:
         """The test of having come this way, from that time on."""
@@ -72,7 +71,7 @@ class Knowledge:
         """Replaces the symbols that are known to equal something else."""
         equal = self.equal
         for _ in range(_MAX_SUBSTITUTIONS if equal else 0):
-            if type(value) is not Sym or equal.keys().isdisjoint(names_in(value)):
+            if type(value) is not Sym or equal.keys().isdisjoint(value.mentions):
                 break
             try:
                 before, value = value, substitute(value, equal)
@@ -92,7 +91,11 @@ class Knowledge:
             settled = self.settle(test)
             return None if settled is test else self.decide(settled)
         holds = self.decided.get(test.text)
-        return self._work_out(test) if holds is None else holds
+        if holds is not None:
+            return holds
+        if test not in self._worked_out:
+            self._worked_out[test] = self._work_out(test)
+        return self._worked_out[test]
 
     def _work_out(self, test: Sym) -> bool | None:
         atom = test.atom
@@ -108,9 +111,9 @@ class Knowledge:
         simplified = self.simplify(test)
         if simplified is not test and simplified != test:
             return self.decide(simplified if type(simplified) is Sym else bool(simplified))
-        if self.bounds and (interval := _interval(test)) and interval[0] in self.bounds:
+        if self.bounds and (interval := _interval(test)) and interval[0].text in self.bounds:
             subject, low, high = interval
-            least, most = self.bounds[subject]
+            least, most = self.bounds[subject.text]
             return True if low <= least and most <= high else False if most < low or high < least else None
         return None
 
@@ -180,27 +183,25 @@ class Knowledge:
             if low == high:
                 return
             low, high = (high + 1, math.inf) if low == -math.inf else (-math.inf, low - 1)
-        least, most = self.bounds.get(subject, (-math.inf, math.inf))
-        self._set(self.bounds, subject, (max(least, low), min(most, high)))
+        least, most = self.bounds.get(subject.text, (-math.inf, math.inf))
+        self._set(self.bounds, subject.text, (max(least, low), min(most, high)))
 
     def _set(self, table: dict[Any, Any], key: Any, value: Any) -> None:
+        self._worked_out.clear()
         self._trail.append((table, key, table.get(key, _ABSENT)))
         table[key] = value
 
 
 def names_in(value: Any) -> frozenset[str]:
     """The named symbols in a value of host code, where a text has one meaning."""
-    if type(value) is not Sym:
-        return frozenset()
-    names = _NAMES.get(value.text)
-    if names is None:
-        if len(_NAMES) > _MAX_REMEMBERED:
-            _NAMES.clear()
-        parts = [atom for monomial in value.terms for atom in monomial]
-        own = frozenset([atom.text for atom in parts if atom.op == "name"])
-        names = own.union(*[names_in(arg) for atom in parts for arg in atom.args])
-        _NAMES[value.text] = names
-    return names
+    return _names(value) if type(value) is Sym else frozenset()
+
+
+@lru_cache(maxsize=2048)
+def _names(value: Sym) -> frozenset[str]:
+    parts = [atom for monomial in value.terms for atom in monomial]
+    own = frozenset([atom.text for atom in parts if atom.op == "name"])
+    return own.union(*[names_in(arg) for atom in parts for arg in atom.args])
 
 
 def is_compound(test: Sym) -> bool:
@@ -214,6 +215,7 @@ def _is_variable(value: Any) -> bool:
     return value.atom.op == "name" and value.kind in (Kind.INT, Kind.ANY)
 
 
+@lru_cache(maxsize=2048)
 def _interval(test: Sym) -> tuple[Sym, float, float] | None:
     """A comparison of an integer with a known one, as the closed interval in which it holds."""
     atom = test.atom

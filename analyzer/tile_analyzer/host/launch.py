@@ -35,10 +35,4 @@ class Launch(NamedTuple):
     arrays: tuple[ArrayFacts, ...]
     certain: bool  # False: it joins alternatives that may exclude each other, so it proves no error.
     tuning: bool  # One candidate of a search, which skips the candidates that do not compile.
-    open_sizes: bool  # Some size comes from a caller that is out of sight.
     counters: tuple[tuple[str, Location], ...]  # Each constant that follows a host loop, and that loop.
-
-    def is_memory_remarkable(self) -> bool:
-        """Whether some array is uninitialised or passed twice."""
-        shared = len({each.storage for each in self.arrays}) < len(self.arrays)
-        return shared or any(each.uninitialized for each in self.arrays)

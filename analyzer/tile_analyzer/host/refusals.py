@@ -2,65 +2,58 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from enum import Enum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from tile_analyzer.host.launch import Launch
+from tile_analyzer.host.search import launch_of
 from tile_analyzer.host.sightings import Array, Sighting, Untyped
 from tile_analyzer.rules.launch.accesses import unused_parameters
 from tile_analyzer.rules.launch.launch_arguments import Refusal
 from tile_analyzer.scopes import Kernel
-from tile_compiler.compilation import Compilation
-from tile_compiler.contracts import breaches
 from tile_compiler.dtypes import DType
 from tile_compiler.signatures import Annotation, Signature
 from tile_compiler.symbols import Kind, Sym, kind_of
 from tile_compiler.values import Foreign, Function, Instance
 
+if TYPE_CHECKING:
+    from tile_analyzer.workspace import Workspace
+
 MAX_GRID = (2**31 - 1, 65535, 65535)
 _MARKERS = {"array": "an array", "list": "a list of arrays", "scalar": "an integer"}
 
 
-def refusals(
-    sighting: Sighting,
-    launch: Launch | None,
-    contracts: list[Signature],
-    compile_: Callable[[Kernel, Signature], Compilation],
-) -> list[Refusal]:
+def refusals(workspace: Workspace, sighting: Sighting) -> list[Refusal]:
     found = []
     if sighting.inevitable or sighting.certain:
         found += [*_grid_form(sighting.grid), *_call_form(sighting)]
-    if not sighting.certain or sighting.tuning:  # A search skips the candidates that fail.
-        launch = launch if sighting.certain else None
-    else:
-        found += _grid_size(
-            launch.premises.grid if launch and type(sighting.grid) is tuple else (), sighting.grid
-        )
-    if launch is None:
+    if sighting.certain and not sighting.tuning:  # A search skips the candidates that fail.
+        found += _grid_size(sighting.grid)
+    if not sighting.certain or not sighting.fits():
         return found
-    kernel = launch.kernel
-    arguments = dict(zip(kernel.parameters, sighting.arguments, strict=True))
-    annotations = {name: kernel.annotations.get(name, Annotation()) for name in arguments}
-    absent = [
-        name for name, value in arguments.items() if value is None and annotations[name].constant is False
-    ]
-    unused = (
-        unused_parameters(compile_(kernel, launch.signature), kernel.parameters)
-        if absent or contracts
-        else ()
-    )
-    for name, value in arguments.items():
-        if name in absent:
-            found.append(_none(name, name in unused))
+    kernel = sighting.kernel
+    for name, value in zip(kernel.parameters, sighting.arguments, strict=True):
+        annotation = kernel.annotations.get(name, Annotation())
+        if value is None and annotation.constant is False:
+            found.append(_none(name, name in _unused(workspace, sighting)))
         else:
-            found += _argument(name, value, annotations[name])
-    broken = breaches(
-        contracts, launch.signature, [name for name in unused if not annotations[name].constant]
-    )
-    return found + [
-        Refusal(f"this launch breaks the `# tile-contract:` of `{kernel.name}`: {'; '.join(broken)}")
-    ] * bool(broken)
+            found += _argument(name, value, annotation)
+    if contracts := workspace.memo(_contracts, kernel):
+        from tile_compiler.contracts import breaches
+
+        exempt = [name for name in _unused(workspace, sighting) if name not in sighting.constants()]
+        if broken := "; ".join(breaches(contracts, workspace.memo(launch_of, sighting).signature, exempt)):
+            found.append(Refusal(f"this launch breaks the `# tile-contract:` of `{kernel.name}`: {broken}"))
+    return found
+
+
+def _contracts(workspace: Workspace, kernel: Kernel) -> list[Signature]:
+    return [comment.signature for comment in workspace.comments(kernel).signatures if comment.contract]
+
+
+def _unused(workspace: Workspace, sighting: Sighting) -> list[str]:
+    kernel, signature = sighting.kernel, workspace.memo(launch_of, sighting).signature
+    return unused_parameters(workspace.compile(kernel, signature), kernel.parameters)
 
 
 def _describe(value: Any) -> str | None:
@@ -96,9 +89,8 @@ def _grid_form(grid: Any) -> Iterator[Refusal]:
             yield Refusal(f"grid axis {axis} should be an int, but is {what}", advice)
 
 
-def _grid_size(simplified: tuple[Any, ...], grid: Any) -> Iterator[Refusal]:
+def _grid_size(grid: Any) -> Iterator[Refusal]:
     for axis, extent in enumerate(grid[:3] if type(grid) is tuple else ()):
-        extent = simplified[axis] if simplified and simplified[axis] is not None else extent
         if type(extent) is int and not 0 <= extent <= MAX_GRID[axis]:
             advice = "only axis 0 can have more blocks" if axis and extent > 0 else None
             yield Refusal(

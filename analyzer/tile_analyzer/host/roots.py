@@ -15,6 +15,7 @@ from tile_analyzer.host.signatures import symbols_of
 from tile_analyzer.host.state import Exhausted, Frame, Unreachable
 from tile_analyzer.host.values import Closure, Object, Open, Table
 from tile_analyzer.scopes import Module, Statement
+from tile_analyzer.scopes.definitions import has_tile_code
 from tile_analyzer.syntax.chunks import blocks
 from tile_compiler.dtypes import DType
 from tile_compiler.locations import Location
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from tile_analyzer.workspace import Workspace
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_PATIENCE = 1500  # Steps without a launch, for callers in a file that has no tile code.
 _KINDS = {"int": Kind.INT, "float": Kind.FLOAT, "bool": Kind.BOOL}
 
 
@@ -58,7 +60,9 @@ def is_script(node: ast.stmt) -> bool:
 
 def sight(workspace: Workspace, root: Statement | Module) -> list[Sighting]:
     """The launches that follow from a statement's definitions, or from a module's own code."""
-    session = _Session(cache(workspace.anywhere))
+    module = root if isinstance(root, Module) else root.module
+    near = module.memo.get(has_tile_code, module)
+    session = _Session(cache(workspace.anywhere), None if near else _PATIENCE)
     if isinstance(root, Module):
         session.script(root, workspace.memo(_module_code, root))
     else:
@@ -73,8 +77,9 @@ def _module_code(workspace: Workspace, module: Module) -> list[Statement]:
 
 
 class _Session:
-    def __init__(self, mentioned: Callable[[str], bool]) -> None:
+    def __init__(self, mentioned: Callable[[str], bool], patience: int | None) -> None:
         self.mentioned = mentioned
+        self.patience = patience
         self.sightings: list[Sighting] = []
         self.entered: set[ast.AST] = set()
 
@@ -82,8 +87,12 @@ class _Session:
         run = Evaluator(
             Frame(Location(statement.source, statement.node, "<module>"), statement.module), self.mentioned
         )
+        if self.patience is not None:
+            run.patience = self.patience
         with suppress(Unreachable, Exhausted, RecursionError):
             body(run)
+        if self.patience is not None:
+            self.patience = _PATIENCE if run.sightings else self.patience - run.steps
         self.sightings += run.sightings
         self.entered |= run.entered
         return run.sightings
@@ -121,7 +130,7 @@ class _Session:
 
         found = self.run(statement, body)
         sizes = {name for name, value in defaults.items() if type(value) in (int, DType, tuple)}
-        constants = (value for each in found for value in each.constants()) if sizes else ()
+        constants = (value for each in found for value in each.constants().values()) if sizes else ()
         if any(
             atom.text.partition("[")[0] in sizes
             for each in symbols_of(list(constants))

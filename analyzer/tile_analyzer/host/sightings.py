@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterator
 from enum import Enum
+from itertools import combinations
+from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tile_analyzer.host import containers, factories, tensors
-from tile_analyzer.host.combinations import MAX_PER_SITE, Combination, explore, most_varied
+from tile_analyzer.host.combinations import MAX_PER_SITE, Combination, explore, is_murky, most_varied
 from tile_analyzer.host.knowledge import names_in, subject_of
 from tile_analyzer.host.values import (
-    ARRAY_TEST,
     CONTIGUOUS,
     MURKY,
     NUMBERS,
@@ -39,7 +40,6 @@ from tile_compiler.values import UNKNOWN, Foreign, Function, Instance
 if TYPE_CHECKING:
     from tile_analyzer.host.evaluator import Evaluator
 
-_HINTS = frozenset(DEFAULT_HINTS)
 _AS_IS = (*NUMBERS, str, type(None), DType, Enum)
 
 
@@ -60,48 +60,64 @@ class Untyped(NamedTuple):
     array: Array | None  # None: it is known to be a number.
 
 
-class Sighting(NamedTuple):
-    location: Location
-    kernel: Any  # A `Kernel`, a `Function` that is none, or `UNKNOWN`.
-    grid: Any
-    arguments: Any
-    facts: tuple[Sym, ...]
-    equal: Mapping[str, Any]
-    names: Mapping[str, str]
-    counters: Mapping[str, Location]
-    certain: bool
-    inevitable: bool  # Which kernel gets how many arguments needed no decision, and no failure is expected.
-    tuning: bool
+class Sighting:
+    """One combination at one launch. It equals no other."""
+
+    def __init__(self, run: Evaluator, location: Location, kernel: Any, grid: Any, arguments: Any) -> None:
+        self.location = location
+        self.kernel = kernel  # A `Kernel`, a `Function` that is none, or `UNKNOWN`.
+        self.grid = grid
+        self.arguments = arguments
+        self.conditions = list(run.knowledge.path)
+        self.equal = dict(run.knowledge.equal)
+        self.names = dict(run.names)
+        self.counters = run.counters
+        self.certain = False
+        self.inevitable = False  # No decision went into which kernel gets how many arguments.
+        self.doubts_caller = False  # It is uncertain, and might not be if its function were taken alone.
+        self.tuning = False  # It has a candidate of a search.
+        self.searching = False  # It is the search itself.
 
     def fits(self) -> bool:
         """Whether it gives a known kernel one argument for each parameter."""
         known = isinstance(self.kernel, Kernel) and type(self.arguments) is tuple
         return known and len(self.arguments) == len(self.kernel.parameters)
 
-    def constants(self) -> list[Any]:
+    def constants(self) -> dict[str, Any]:
         pairs = zip(self.kernel.parameters, self.arguments, strict=True) if self.fits() else ()
-        return [value for name, value in pairs if self.kernel.annotations.get(name, Annotation()).constant]
+        annotations = getattr(self.kernel, "annotations", {})
+        return {name: value for name, value in pairs if name in annotations and annotations[name].constant}
+
+    def memory(self) -> Hashable:
+        """Which arguments overlap or are uninitialised, and whether a loop is counted."""
+        arrays = [each.array if type(each) is Untyped else each for each in self.arguments]
+        places = [getattr(each, "storage", None) or -at for at, each in enumerate(arrays)]
+        blank = [getattr(each, "allocation", None) is not None for each in arrays]
+        return *map(places.index, places), *blank, bool(self.counters)
 
 
 def launch(
-    run: Evaluator, node: ast.AST, stream: Any, grid: Any, kernel: Any, arguments: Any, /, **options: Any
+    run: Evaluator, node: ast.AST, stream: Any, grid: Any, kernel: Any, args: Any, /, **_: Any
 ) -> None:
     run.launch_count += 1
-
-    seen: list[list[Any]] = []
+    run.launched_at = run.steps
+    seen: list[tuple[Any, ...]] = []
 
     def visit(combination: Combination) -> bool:
         run.step(4)
         freezer = _Freezer(run, combination)
-        traits = freezer.decide(kernel, arguments)
-        if any(same(tuple(traits), tuple(each)) for each in seen):
+        traits = freezer.decide(kernel, args)
+        if any(same(traits, each) for each in seen):
+            return False
+        certain = freezer.is_certain()
+        if not certain and any(same(traits[:2], each[:2]) for each in seen):
             return False
         seen.append(traits)
-        run.sightings.append(freezer.sighting(run.at(node), grid))
+        run.sightings.append(freezer.sighting(run.at(node), grid, certain))
         return True
 
     explore(run.knowledge, kernel, visit)
-    for leaf in alternatives(arguments):
+    for leaf in alternatives(args):
         for each in [value for _, value in leaf.entries] if type(leaf) is Items else [leaf]:
             run.touch(each)
 
@@ -117,30 +133,49 @@ def search(
     hints_fn: Any = None,
     **options: Any,
 ) -> Object:
-    candidates = containers.entries(run, search_space) or []
-    config = run.pick(most_varied(candidates, lambda entry: _settings(entry[1]), MAX_PER_SITE), tuning=True)
+    candidates = [(each, _settings(each[1])) for each in containers.entries(run, search_space) or []]
+    candidates.sort(key=lambda pair: -prod([each for each in pair[1].values() if _is_extent(each)]))
+    chosen = most_varied(candidates, lambda pair: _traits(pair[1]), MAX_PER_SITE)
+    config = run.pick([entry for entry, _ in chosen], tuning=True)
     if (type(kernel) is Closure and not kernel.kernel) or isinstance(kernel, Function):
         kernel = run.call(kernel, (config,), {}, node)
-    launch(
-        run,
-        node,
-        stream,
-        run.call(grid_fn, (config,), {}, node),
-        kernel,
-        run.call(args_fn, (config,), {}, node),
-    )
+    grid, args = (run.call(each, (config,), {}, node) for each in (grid_fn, args_fn))
+    before = len(run.sightings)
+    launch(run, node, stream, grid, kernel, args)
+    for each in run.sightings[before:]:
+        each.searching = True
     if type(config) is Choice:
         config.selector.searched = kernel
     best = Object(None, {"config": config}, run.birth(), exact=False)
     return Object(None, {"best": best}, run.birth(), exact=False)
 
 
-def _settings(config: Any) -> Iterable[tuple[Any, Any]]:
+def _settings(config: Any) -> dict[Any, Any]:
     """The parts of a configuration that may change the kernel's code."""
     parts = config.fields if type(config) is Object else config.entries if type(config) is Table else None
     if parts is None:
         parts = dict(enumerate(config if type(config) is tuple else [config]))
-    return [(name, part) for name, part in parts.items() if name not in _HINTS and type(part) is not slice]
+    return {name: part for name, part in parts.items() if name not in DEFAULT_HINTS}
+
+
+def _is_extent(value: Any) -> bool:
+    return type(value) is int and value > 1 and value.bit_count() == 1
+
+
+def _traits(settings: dict[Any, Any]) -> Iterator[Hashable]:
+    """What can make one candidate fail where another compiles."""
+    extents = [(name, value) for name, value in settings.items() if _is_extent(value)]
+    for (name, value), (other_name, other) in combinations(extents, 2):
+        if value != other:
+            yield name, other_name
+    for name, value in settings.items():
+        if type(value) is int:
+            if not _is_extent(value):
+                yield name, min(value, 2) if value <= 10 else value  # A small one is a latency or a count.
+        elif isinstance(value, _AS_IS):
+            yield name, type(value), value
+        elif type(value) is tuple:
+            yield from ((name, each) for each in _traits(dict(enumerate(value))))
 
 
 class _Freezer:
@@ -150,11 +185,11 @@ class _Freezer:
         self.combination = combination
         self.kernel: Any = UNKNOWN
         self.arguments: Any = UNKNOWN
-        self.constant: list[bool] = []
+        self.placeholder = False  # A decision led to a value that may only stand for "not set".
         self.inevitable = False
         self.numbers: dict[Any, int] = {}  # Of storages, views, and values that stayed undecided.
 
-    def decide(self, kernel: Any, arguments: Any) -> list[Any]:
+    def decide(self, kernel: Any, arguments: Any) -> tuple[Any, ...]:
         """Makes the decisions that the kernel's code depends on. The result tells combinations apart."""
         combination = self.combination
         kernel = combination.force(kernel)
@@ -163,20 +198,18 @@ class _Freezer:
         self.kernel = kernel if isinstance(kernel, Kernel | Function) else UNKNOWN
         self.arguments = arguments = self.sequence(combination.force(arguments))
         self.inevitable = not combination.tests and all(pick.exact for pick in combination.picks)
-        traits: list[Any] = [self.kernel]
+        traits = [self.kernel, len(arguments) if type(arguments) is tuple else None]
         if isinstance(kernel, Kernel) and type(arguments) is tuple:
-            annotations = [kernel.annotations.get(name, Annotation()) for name in kernel.parameters]
-            self.constant = [each.constant is not False or each.items is not None for each in annotations]
-            values = [
-                self.value(each, split=True)
-                for each, constant in zip(arguments, self.constant, strict=False)
-                if constant
-            ]
+            values = []
+            for name, argument in zip(kernel.parameters, arguments, strict=False):
+                annotation = kernel.annotations.get(name, Annotation())
+                if annotation.constant is not False or annotation.items is not None:
+                    values.append(self.value(argument, split=True))
+                    self.placeholder |= _is_placeholder(values[-1], argument)
             dtypes = [each.dtype for each in self.tensors(arguments)]
-            subjects = self.split_memberships([*values, *dtypes])
-            traits += [len(arguments), *[self.knowledge.simplify(each) for each in (*values, *subjects)]]
+            traits += [*values, *self.split_memberships([*values, *dtypes])]
         combination.check()
-        return [each for each in traits if type(each) is not Untyped]
+        return tuple([self.knowledge.simplify(each) for each in traits if type(each) is not Untyped])
 
     def tensors(self, arguments: tuple[Any, ...]) -> list[Tensor]:
         forced = [self.combination.force(each, split=False) for each in arguments]
@@ -209,26 +242,31 @@ class _Freezer:
             else UNKNOWN
         )
 
-    def sighting(self, location: Location, grid: Any) -> Sighting:
+    def is_direct(self) -> bool:
+        run = self.run
+        return run.frame.location.caller is None and not run.unrolled and not run.assuming_defaults
+
+    def is_certain(self) -> bool:
         run, combination = self.run, self.combination
-        facts = [each.as_test() for each in self.knowledge.path if type(each.test) is Sym]
-        direct = location.caller is None and not run.unrolled and not run.assuming_defaults
-        certain = not run.tolerant and combination.is_certain(direct=direct)
+        if run.tolerant or (self.placeholder and combination.tests):
+            return False
         if run.assuming_defaults and (combination.tests or combination.way):
-            certain = False
-        return Sighting(
-            location,
-            self.kernel,
-            self.value(grid),
-            self.value(self.arguments),
-            tuple([fact for fact in facts if ARRAY_TEST not in fact.text]),
-            dict(self.knowledge.equal),
-            dict(run.names),
-            run.counters,
-            certain,
-            self.inevitable and not run.tolerant and (direct or certain),
-            any(pick.tuning for pick in combination.picks),
-        )
+            return False
+        return combination.is_certain(direct=self.is_direct())
+
+    def sighting(self, location: Location, grid: Any, certain: bool) -> Sighting:
+        run, combination = self.run, self.combination
+        grid = self.value(grid)
+        if type(grid) is tuple:
+            grid = tuple([self.knowledge.simplify(extent) for extent in grid])
+        sighting = Sighting(run, location, self.kernel, grid, self.value(self.arguments))
+        sighting.certain = certain
+        sighting.inevitable = self.inevitable and not run.tolerant and self.is_direct()
+        sighting.tuning = any(pick.tuning for pick in combination.picks)
+        if not certain and location.caller is not None:
+            before = (each for each in combination.way if each.clock <= run.called_at)
+            sighting.doubts_caller = bool(run.tolerant) or any(is_murky(each.test) for each in before)
+        return sighting
 
     def number(self, key: Any) -> int:
         return self.numbers.setdefault(key, len(self.numbers) + 1)
@@ -324,6 +362,13 @@ class _Freezer:
         return Untyped(
             symbol(f"value{MURKY}u{self.number(value)}"), Array(None, None, None, None, None, 0, None)
         )
+
+
+def _is_placeholder(value: Any, argument: Any) -> bool:
+    """As in `tile = 0`, before an `if` and an `elif` that the author knows to cover every case."""
+    if type(argument) not in (Choice, Term) or not (value is None or (type(value) is int and value <= 0)):
+        return False
+    return value is None or not all(type(each) is int and each in (0, 1) for each in alternatives(argument))
 
 
 def _blend_arrays(arrays: list[Array]) -> Array:

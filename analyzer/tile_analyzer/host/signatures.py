@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 from tile_analyzer.host.arithmetic import product, truth
-from tile_analyzer.host.knowledge import Knowledge
+from tile_analyzer.host.knowledge import Knowledge, names_in
 from tile_analyzer.host.launch import ArrayFacts, Launch
 from tile_analyzer.host.sightings import Array, Sighting, Untyped
 from tile_analyzer.host.tensors import MAX_RANK
-from tile_analyzer.host.values import CONTIGUOUS, MURKY, UNIQUE, Extent, Open
+from tile_analyzer.host.values import ARRAY_TEST, CONTIGUOUS, MURKY, UNIQUE, Extent, Open
 from tile_analyzer.rules.premises import Premises
 from tile_compiler.dtypes import DType, symbolic_dtype
 from tile_compiler.locations import Location
@@ -22,7 +24,6 @@ from tile_compiler.symbols import (
     Kind,
     Sym,
     apply,
-    atoms,
     is_power_of_two,
     kind_of,
     substitute,
@@ -32,8 +33,10 @@ from tile_compiler.types import ArrayType, ListType
 from tile_compiler.values import UNKNOWN, Foreign, Instance
 
 MAX_FACTS = 32
+_MAX_FACT_NODES = 24
 _SERIAL = re.compile(rf"[{MURKY}{UNIQUE}]\w+")
 _PLAIN_NAME = re.compile(r"[\w.]+(\[-?\d+\]|\(\))?")
+_DIVISIBLE = re.compile(r"\(((\S+)\.shape\[-?\d+\]) % .*\) == 0")
 _GROWING = frozenset(["/", "float", "int", "abs", "opaque"])
 
 
@@ -52,15 +55,21 @@ def symbols_of(value: Any) -> Iterator[Sym]:
             yield from symbols_of(part)
 
 
-def _leaves(value: Sym) -> Iterator[Atom]:
+@lru_cache(maxsize=2048)
+def _leaves(value: Sym) -> tuple[Atom, ...]:
     """The atoms that no operator takes apart."""
+    found: list[Atom] = []
     for monomial in value.terms:
         for atom in monomial:
             if atom.op not in OPERATORS:
-                yield atom
+                found.append(atom)
             else:
-                for part in symbols_of(atom.args):
-                    yield from _leaves(part)
+                found += (leaf for part in atom.args if type(part) is Sym for leaf in _leaves(part))
+    return tuple(dict.fromkeys(found))
+
+
+def _names_of(value: Any) -> frozenset[str]:
+    return frozenset[str]().union(*map(names_in, symbols_of(value)))
 
 
 class _Completion:
@@ -70,6 +79,13 @@ class _Completion:
         self.arguments = dict(zip(sighting.kernel.parameters, sighting.arguments, strict=False))
         self.knowledge = Knowledge()
         self.knowledge.equal.update(sighting.equal)
+        self.facts = [
+            each.as_test()
+            for each in sighting.conditions
+            if type(each.test) is Sym
+            and each.test.nodes <= _MAX_FACT_NODES
+            and ARRAY_TEST not in each.test.text
+        ]
         self.dtypes: dict[Sym, Any] = {}
         self.renamed: dict[str, Any] = {}
 
@@ -81,19 +97,16 @@ class _Completion:
         self.learn_ranks(arrays)
         grid = self.grid()
         types = {name: self.array_type(name, array) for name, array in arrays.items()}
-        sizes = {
-            atom.text
-            for each in symbols_of((grid, [each.shape for each in types.values()]))
-            for atom in atoms(each)
-        }
+        sizes = _names_of((grid, [each.shape for each in types.values()]))
         values = {
             name: types.get(name) or self.argument(name, value, annotations.get(name, Annotation()), sizes)
             for name, value in self.arguments.items()
         }
         values = {name: value for name, value in values.items() if value is not UNKNOWN}
         used = {atom.text for each in symbols_of((grid, *values.values())) for atom in _leaves(each)}
-        facts = [fact for each in sighting.facts if type(fact := self.knowledge.simplify(each)) is Sym]
-        facts = [fact for fact in facts if any(atom.text in used for atom in _leaves(fact))][:MAX_FACTS]
+        facts = [fact for each in self.facts if type(fact := self.knowledge.simplify(each)) is Sym]
+        facts += _divisible_counts(facts)
+        facts = [fact for fact in facts if not used.isdisjoint(fact.mentions)][:MAX_FACTS]
         self.name_symbols(values, grid, facts)
         return Launch(
             sighting.kernel,
@@ -107,10 +120,6 @@ class _Completion:
             self.array_facts(arrays),
             sighting.certain,
             sighting.tuning,
-            any(
-                each.shape is None or not all(type(size) is int for size in each.shape)
-                for each in types.values()
-            ),
             self.counters(types),
         )
 
@@ -132,10 +141,8 @@ class _Completion:
         for rank, claimed in claims.items():
             if type(rank) is Sym and len(claimed) == 1:  # More would be a dummy that stands in for others.
                 knowledge.equal[rank.text] = claimed.pop()
-        everything = sighting.grid, sighting.arguments, sighting.facts, tuple(sighting.equal.values())
-        mentioned = {
-            atom.text for each in symbols_of(everything) for atom in atoms(each)
-        } | sighting.equal.keys()
+        everything = sighting.grid, sighting.arguments, self.facts, tuple(sighting.equal.values())
+        mentioned = _names_of(everything) | sighting.equal.keys()
         for extent in sorted(extents, key=lambda extent: extent.name):
             sizes = self.sizes(extent)
             for axis, size in enumerate(sizes or ()):
@@ -147,7 +154,7 @@ class _Completion:
     def unify(self, alias: Sym, value: Any) -> None:
         if alias.text in self.knowledge.equal:
             self.knowledge.assume(apply("==", alias, value))
-        elif alias.atom not in atoms(self.knowledge.simplify(value)):
+        elif alias.text not in names_in(self.knowledge.simplify(value)):
             self.knowledge.equal[alias.text] = value
 
     def sizes(self, shape: Any) -> Any:
@@ -185,7 +192,7 @@ class _Completion:
             strides = tuple([self.dim(stride) for stride in array.strides])
         return ArrayType(self.dtype(f"{name}.dtype", array.dtype), shape, strides)
 
-    def argument(self, name: str, value: Any, annotation: Annotation, sizes: set[str]) -> Any:
+    def argument(self, name: str, value: Any, annotation: Annotation, sizes: frozenset[str]) -> Any:
         kind = type(value)
         if kind is Untyped:
             return self.untyped(value, annotation, sizes)
@@ -223,17 +230,16 @@ class _Completion:
         refused = kind is Foreign or (annotation.constant is False and kind_of(value) is Kind.ANY)
         return UNKNOWN if refused else value
 
-    def untyped(self, value: Untyped, annotation: Annotation, sizes: set[str]) -> Any:
+    def untyped(self, value: Untyped, annotation: Annotation, sizes: frozenset[str]) -> Any:
         """It is passed as a number only where something shows that it is one, and of which sort."""
         number = self.knowledge.simplify(value.number)
         kind = kind_of(number)
         if annotation.hint is bool and annotation.constant and type(number) is Sym:
             test = truth(Open(number.text, number))
-            facts = self.sighting.facts
-            return test in facts or (apply("not", test) not in facts and test)
+            return test in self.facts or (apply("not", test) not in self.facts and test)
         if value.array is None or (annotation.constant and kind in (Kind.BOOL, Kind.FLOAT)):
             return number
-        is_size = type(number) is Sym and all(atom.text in sizes for atom in atoms(number))
+        is_size = type(number) is Sym and names_in(number) <= sizes
         if kind is Kind.INT and (
             annotation.hint is int or is_size or (type(number) is Sym and is_power_of_two(number))
         ):
@@ -257,11 +263,9 @@ class _Completion:
             if text in self.knowledge.equal
             and type(simple := self.knowledge.simplify(self.knowledge.equal[text])) is Sym
         }
-        taken = {
-            *self.arguments,
-            *getattr(self.sighting.kernel.function.scope, "variables", ()),
-            *places.values(),
-        }
+        kernel, taken = self.sighting.kernel, {*self.arguments, *places.values()}
+        if isinstance(kernel.definition, ast.AST):  # The variables of its factory are symbols too.
+            taken.update(getattr(kernel.function.scope, "variables", ()))
         for each in symbols_of((tuple(values.values()), grid, facts)):
             for atom in _leaves(each):
                 if atom.text in renamed:
@@ -322,11 +326,7 @@ class _Completion:
         if not counters:
             return ()
         # A loop that makes arrays of another size each time is a sweep over sizes.
-        swept = {
-            atom.text
-            for each in symbols_of([array.shape for array in types.values()])
-            for atom in atoms(each)
-        }
+        swept = _names_of([array.shape for array in types.values()])
         found = {
             name: counters[text]
             for name, value in self.arguments.items()
@@ -335,6 +335,12 @@ class _Completion:
             if text in counters and text not in swept
         }
         return tuple(found.items())
+
+
+def _divisible_counts(facts: list[Sym]) -> list[Sym]:
+    """What divides a size of an array divides the number of its elements."""
+    sizes = ((fact, match) for fact in facts if (match := _DIVISIBLE.fullmatch(fact.text)))
+    return [substitute(fact, {match[1]: Extent.of(match[2]).count()}) for fact, match in sizes]
 
 
 def _followed(value: Any) -> Iterator[str]:

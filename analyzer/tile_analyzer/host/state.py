@@ -89,6 +89,8 @@ class State:
         self.frame = frame
         self.knowledge = Knowledge()
         self.steps = 0
+        self.launched_at = 0  # The steps at the latest launch.
+        self.patience = MAX_STEPS  # The steps that may pass without one.
         self.serial = 0
         self.names: dict[str, str] = {}  # By the text of a symbol, the first variable that held it.
         self.counters: dict[str, Location] = {}  # By the text of a symbol, the loop that it counts.
@@ -101,7 +103,7 @@ class State:
 
     def step(self, count: int = 1) -> None:
         self.steps += count
-        if self.steps > MAX_STEPS:
+        if self.steps > MAX_STEPS or self.steps - self.launched_at > self.patience:
             raise Exhausted
 
     def fresh_name(self, hint: str, mark: str = UNIQUE) -> str:
@@ -135,7 +137,7 @@ class State:
             return truth(value)
         if kind is Items and value.exact:
             test: Any = False
-            for guard, _ in reversed(value.entries):
+            for guard in dict.fromkeys([guard for guard, _ in reversed(value.entries)]):
                 test = choose(guard, True, test)
             return test
         if kind is Table and value.exact and not value.entries:

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterable
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
+from zlib import crc32
 
 from tile_compiler.locations import Location
 from tile_compiler.symbols import Kind, Sym, apply, symbol
@@ -24,6 +24,7 @@ UNIQUE = "~"
 ARRAY_TEST = "is_array"  # Starts the name of the symbol that says whether an open value is an array.
 CAPABILITY = "compute_capability"  # Starts the names of the GPU's version numbers.
 MAX_ALTERNATIVES = 256
+_MAX_FORMULA = 48  # Nodes, in a test that is no plain conjunction.
 
 
 class Open:
@@ -271,25 +272,25 @@ def _is_logical(value: Any) -> bool:
     return type(value) is bool or (type(value) is Sym and value.kind is Kind.BOOL)
 
 
-def negation(test: Sym) -> Sym:
+def negation(test: Sym) -> Any:
     atom = test.atom
-    return atom.args[0] if atom is not None and atom.op == "not" else _connect("not", test)  # type: ignore[no-any-return]
+    return atom.args[0] if atom is not None and atom.op == "not" else apply("not", test)
 
 
-@lru_cache(maxsize=1024)
-def _connect(op: str, *parts: Sym) -> Sym:
-    return apply(op, *parts)  # type: ignore[no-any-return]
-
-
-def _formula(test: Sym, yes: Any, no: Any) -> Sym:
+def _formula(test: Sym, yes: Any, no: Any) -> Any:
     """A choice between tests is one symbol, so that a flag such as `a and b` is one signature."""
-    if type(no) is bool:
-        if type(yes) is bool:
-            return negation(test)
-        return _connect("|", negation(test), yes) if no else _connect("&", test, yes)
-    if type(yes) is bool:
-        return _connect("|", test, no) if yes else _connect("&", negation(test), no)
-    return _connect("|", _connect("&", test, yes), _connect("&", negation(test), no))
+    if no is False:
+        return apply("&", test, yes)
+    if yes is False:
+        return negation(test) if no is True else apply("&", negation(test), no)
+    if no is True:
+        either = negation(test), yes
+    else:
+        either = (test, no) if yes is True else (apply("&", test, yes), apply("&", negation(test), no))
+    formula = apply("|", *either)
+    if formula.nodes > _MAX_FORMULA:
+        return symbol(f"test{MURKY}f{crc32(formula.text.encode()):x}", Kind.BOOL)
+    return formula
 
 
 def over(value: Any, function: Callable[[Any], Any]) -> Any:
