@@ -28,13 +28,16 @@ def check_hint(name: str, value: object) -> None:
     """Raises TypeError or ValueError, as `ct.kernel` does. Of a `ByTarget`, check each value."""
     check_hint_name(name)
     allowed, description = _RANGES[name]
-    if value is None or value in allowed:
+    if value is None or (value in allowed and (name != "num_ctas" or isinstance(value, int))):
         return
-    if not isinstance(value, int | float):
+    # NVIDIA's package tests the bounds first, and then only some hints further.
+    is_number = isinstance(value, int | float)
+    within = isinstance(value, int | float) and allowed[0] <= value <= allowed[-1]
+    if within and name in ("occupancy", "opt_level"):
+        return
+    if name != "num_worker_warps" and (not is_number or (within and isinstance(value, float))):
         raise TypeError(f"`{name}` must be an integer, not {value!r}")
-    # NVIDIA's package tests these two against their bounds only.
-    if name not in ("occupancy", "opt_level") or not allowed[0] <= value <= allowed[-1]:
-        raise ValueError(f"`{name}` must be {description}, not {value}")
+    raise ValueError(f"`{name}` must be {description}, not {value!r}")
 
 
 def check_target(name: str) -> None:

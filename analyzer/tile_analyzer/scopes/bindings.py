@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 
 from tile_analyzer.memo import same
 from tile_analyzer.scopes.hooks import HOOKS
+from tile_analyzer.scopes.libraries import is_installed, tile_namespace
 from tile_analyzer.scopes.objects import Kernel
+from tile_analyzer.scopes.type_forms import TypeForm
 from tile_analyzer.syntax.chunks import blocks, statements_in
-from tile_analyzer.syntax.document import Statement
+from tile_analyzer.syntax.document import Anchor, Statement
 from tile_compiler import pyeval
-from tile_compiler.pyeval.attributes import MUTATORS
 from tile_compiler.pyeval.objects import Namespace, Stream
 from tile_compiler.pyeval.statements import bound_names
-from tile_compiler.values import MISSING, UNKNOWN, Instance, Scope
+from tile_compiler.values import MISSING, UNKNOWN, Builtin, Instance, Scope
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _IMPORTS = (ast.Import, ast.ImportFrom)
@@ -28,8 +29,9 @@ class Binding(NamedTuple):
     statement: Statement  # The top-level one that it is in.
     node: ast.stmt
     site: ast.AST  # The name itself, an import's alias, or a definition.
-    tests: tuple[tuple[ast.expr, bool], ...] = ()  # Of each `if` around it, and the outcome that leads here.
-    # "loop"; "try" for the body of one; "fallback" for a handler; "call" in a function that says `global`.
+    tests: tuple[tuple[ast.If, bool], ...] = ()  # Each `if` around it, and the outcome that leads here.
+    # "loop"; "try" for the body of one; "fallback" for a handler, with "no cuTile" if it runs only
+    # without that; "call" in a function that says `global`.
     context: frozenset[str] = frozenset()
 
     @property
@@ -44,7 +46,7 @@ class Binding(NamedTuple):
 def bindings_in(
     statement: Statement,
     body: Sequence[ast.stmt],
-    tests: tuple[tuple[ast.expr, bool], ...] = (),
+    tests: tuple[tuple[ast.If, bool], ...] = (),
     context: frozenset[str] = frozenset(),
 ) -> Iterator[tuple[str, Binding]]:
     """In order. It does not enter functions and classes. A star import binds `*`."""
@@ -53,17 +55,36 @@ def bindings_in(
             for name in bound_names(site):
                 yield name, Binding(statement, node, site, tests, context)
         if isinstance(node, ast.If):
-            yield from bindings_in(statement, node.body, (*tests, (node.test, True)), context)
-            yield from bindings_in(statement, node.orelse, (*tests, (node.test, False)), context)
+            yield from bindings_in(statement, node.body, (*tests, (node, True)), context)
+            yield from bindings_in(statement, node.orelse, (*tests, (node, False)), context)
         elif not isinstance(node, DEFINITIONS):
             for block in blocks(node):
-                yield from bindings_in(statement, block, tests, context | {_context(node, block)})
+                yield from bindings_in(statement, block, tests, context | _context(node, block))
 
 
-def _context(node: ast.stmt, block: list[ast.stmt]) -> str:
+def _context(node: ast.stmt, block: list[ast.stmt]) -> set[str]:
     if isinstance(node, ast.For | ast.While):
-        return "loop"
-    return "fallback" if any(block is handler.body for handler in getattr(node, "handlers", ())) else "try"
+        return {"loop"}
+    if not (isinstance(node, ast.Try) and any(block is handler.body for handler in node.handlers)):
+        return {"try"}
+    return {"fallback", "no cuTile"} if _only_imports_cutile(node) else {"fallback"}
+
+
+def _only_imports_cutile(attempt: ast.Try) -> bool:
+    """Whether nothing else in its body is likely to raise what its handlers catch."""
+    narrow = all(
+        getattr(each.type, "id", "") in ("ImportError", "ModuleNotFoundError") for each in attempt.handlers
+    )
+    risky = {ast.Call} if narrow else {ast.Call, ast.Attribute}
+    modules: list[str] = []
+    for node in attempt.body:
+        if isinstance(node, ast.Import):
+            modules += (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            modules += (f"{'.' * node.level}{node.module}.{alias.name}" for alias in node.names)
+        elif not isinstance(node, DEFINITIONS) and not risky.isdisjoint(map(type, ast.walk(node))):
+            return False
+    return "cuda.tile" in modules and all(map(is_installed, modules))
 
 
 def _sites(node: Any, walrus: bool) -> Iterator[ast.AST]:
@@ -97,55 +118,6 @@ def declared_in(statement: Statement, kind: type[ast.Global | ast.Nonlocal]) -> 
             yield from ((name, binding) for name, binding in found if name in names)
 
 
-def changed_names(statement: Statement) -> frozenset[tuple[str, str]]:
-    """Each name whose object the statement may change, with the attribute that it sets, or else ""."""
-    changed = set()
-    aliases = [("cls", statement.node.name)] if isinstance(statement.node, ast.ClassDef) else []
-    for node in ast.walk(statement.node):
-        if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
-            changed.add(_root(node))
-        elif isinstance(node, ast.Attribute) and node.attr in MUTATORS:
-            changed.add(_root(node.value))
-        elif isinstance(node, ast.Call) and (target := _set_by(node)):
-            changed.add(target)
-        elif isinstance(node, ast.Assign) and isinstance(node.value, ast.Name):
-            aliases += ((each.id, node.value.id) for each in node.targets if isinstance(each, ast.Name))
-        elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
-            # A call that is made for its effect alone.
-            callee = node.value.func
-            if getattr(callee, "id", getattr(callee, "attr", "")) not in ("launch", "print"):
-                changed.update((each.id, "") for each in node.value.args if isinstance(each, ast.Name))
-    # An alias at the top level may be changed anywhere.
-    changed.update((name, "") for _, name in aliases if isinstance(statement.node, ast.Assign))
-    changed.update(
-        [(name, attribute) for alias, name in aliases for owner, attribute in changed if owner == alias]
-    )
-    return frozenset(changed)
-
-
-def _set_by(call: ast.Call) -> tuple[str, str] | None:
-    match call:
-        case ast.Call(ast.Name("setattr") | ast.Attribute(attr="setattr" | "object"), [owner, name, _]):
-            return _root(owner)[0], str(getattr(name, "value", "*"))
-    return None
-
-
-def _root(node: ast.expr) -> tuple[str, str]:
-    match node:
-        case ast.Subscript(ast.Call(ast.Name("globals")), ast.Constant(str(name))):
-            return "globals", name
-    attribute = ""
-    while isinstance(node, ast.Attribute | ast.Subscript):
-        attribute, node = getattr(node, "attr", ""), node.value
-    return getattr(node, "id", ""), attribute
-
-
-def is_mutable(value: object) -> bool:
-    if isinstance(value, Instance):
-        return bool(value.cls.dataclass and value.cls.dataclass.flaw)
-    return isinstance(value, list | dict | set | Namespace)
-
-
 def evaluate(binding: Binding, name: str, scope: Scope, closure: Scope) -> object:
     """The value that it gives to `name`. Its code runs in `scope`, and a function of its sees `closure`."""
     node, source = binding.node, binding.statement.source
@@ -159,7 +131,22 @@ def evaluate(binding: Binding, name: str, scope: Scope, closure: Scope) -> objec
         value = pyeval.execute(node, scope, source, HOOKS, closure).get(name, UNKNOWN)
     except pyeval.Raised:
         return UNKNOWN
+    if value is UNKNOWN and _loads_cutile(binding, name, scope):
+        return tile_namespace()
     return value if _can_be_kept(value) else UNKNOWN
+
+
+def _loads_cutile(binding: Binding, name: str, scope: Scope) -> bool:
+    """`ct = load()`, where that function names cuTile and the result is used to make kernels."""
+    match binding.node:
+        case ast.Assign(value=ast.Call(ast.Name(callee))):
+            source, document = (
+                getattr(scope.lookup(callee), "source", None),
+                binding.statement.source.document,
+            )
+            if isinstance(source, Anchor) and document.has(f"@{name}.kernel"):
+                return "cuda.tile" in ast.unparse(source.statement.node)
+    return False
 
 
 def _can_be_kept(value: object) -> bool:
@@ -192,21 +179,33 @@ def merge(candidates: Sequence[tuple[Binding, object]]) -> object:
     last, final = candidates[-1]
     if last.is_certain and isinstance(final, Kernel) and not isinstance(last.node, ast.FunctionDef):
         return final  # `k = ct.kernel(k)`
-    # Without the import no kernel could run, so what stands in for it does not count.
-    imported = [value for binding, value in candidates if binding.is_import and value is not UNKNOWN]
-    if imported and all(same(value, imported[0]) for value in imported):
-        spare = (
-            value is None or "fallback" in binding.context or same(value, imported[0])
-            for binding, value in candidates
-        )
-        optional = any(
-            binding.is_import and "fallback" not in binding.context and value is not UNKNOWN
-            for binding, value in candidates
-        )
-        if (optional and all(spare)) or (_is_cutile(imported[0]) and (last.is_import or not last.is_certain)):
-            return imported[0]
+    # Without cuTile no kernel could run, so what stands in for a part of it does not count.
+    real = [value for value in values if _is_of_cutile(value)]
+    if real and all(same(value, real[0]) for value in real):
+        others = [(binding, value) for binding, value in candidates if not _is_of_cutile(value)]
+        if real[0] is tile_namespace() and (last.is_import or not last.is_certain):
+            return real[0]
+        if all(value is None or "fallback" in binding.context for binding, value in others):
+            return real[0]
+    known = [(binding, value) for binding, value in candidates if binding.is_import and value is not UNKNOWN]
+    if known and all(same(value, known[0][1]) for _, value in known):
+        first, imported = known[0]
+        rest = [(binding, value) for binding, value in candidates if not same(value, imported)]
+        if "fallback" not in first.context and all(
+            value is None or ("fallback" in binding.context and _cannot_fail(first))
+            for binding, value in rest
+        ):
+            return imported
     return UNKNOWN
 
 
-def _is_cutile(value: object) -> bool:
-    return isinstance(value, Scope) and value.name in ("cuda.tile", "ct")
+def _is_of_cutile(value: object) -> bool:
+    if isinstance(value, Builtin):
+        return value.name.startswith("ct.")
+    return value is tile_namespace() or isinstance(value, Kernel | TypeForm)
+
+
+def _cannot_fail(binding: Binding) -> bool:
+    """Whether an import finds its module, and that module finds its own imports."""
+    node, imports = binding.node, binding.statement.module.imports
+    return not isinstance(node, ast.ImportFrom) or imports.can_load(node.module or "", node.level)

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterable
 from functools import cached_property
 
-from tile_analyzer.scopes import bindings
+from tile_analyzer.scopes import bindings, changes
 from tile_analyzer.scopes.bindings import Binding
 from tile_analyzer.syntax.document import Statement
 from tile_compiler.symbols import Kind, symbol
@@ -79,12 +79,7 @@ class Closure(Scope):
                 return symbol(name, _KINDS[annotation.id])
         else:
             value = bindings.merge([(each, bindings.evaluate(each, name, self, self)) for each in found])
-            changes = (
-                self.statement.module.memo.get(bindings.changed_names, self.statement)
-                if bindings.is_mutable(value)
-                else ()
-            )
-            if any(owner == name for owner, _ in changes):
+            if changes.is_mutable(value) and changes.is_changed_in(self.statement, name, self):
                 return UNKNOWN
             if value is not UNKNOWN:
                 return value

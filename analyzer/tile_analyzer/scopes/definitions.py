@@ -5,26 +5,29 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
+from tile_analyzer.scopes.bindings import bindings_in
 from tile_analyzer.scopes.closures import Closure
 from tile_analyzer.scopes.hooks import HOOKS, REPLACE_HINTS, ModuleHooks
-from tile_analyzer.scopes.libraries import tile_namespace
+from tile_analyzer.scopes.libraries import is_lacking, tile_namespace
 from tile_analyzer.scopes.module import Module, module_of
 from tile_analyzer.scopes.objects import ByTarget, Kernel
-from tile_analyzer.scopes.type_forms import annotations_of
+from tile_analyzer.scopes.type_forms import annotations_of, faults_of
 from tile_analyzer.syntax.chunks import blocks
 from tile_analyzer.syntax.document import Statement
 from tile_compiler import hints, pyeval
 from tile_compiler.diagnostics import Finding
 from tile_compiler.locations import Location
-from tile_compiler.pyeval.objects import Partial
-from tile_compiler.values import UNKNOWN, BoundMethod, Builtin, Function, Scope
+from tile_compiler.pyeval.objects import Frame, Partial
+from tile_compiler.semantics.rejection import nearest
+from tile_compiler.values import UNKNOWN, BoundMethod, Builtin, Class, Function, Scope
 
-_DIRECT = re.compile(r"cuda(?:\.tile| import[^\n]*\btile\b)")
+_DIRECT = re.compile(r"cuda(?:\.tile|\s++import\s*+(?:\([^)]*|[^\n]*)\btile\b)")
 _CT = re.compile(r"ct\.(?<![\w.]ct\.)")
 _ENTRY = re.compile(r"\.(?:kernel|function|launch)\b")
-_OWNER = re.compile(r"(?<![\w.])\w*(?:ct|til)\w*$", re.IGNORECASE)
+_OWNER = re.compile(r"(?<![\w.])\w*(?:ct|til)\w*$|(?<=@)\w+$", re.IGNORECASE)
 _CALLEE = re.compile(r"(?<!\w)(\w++\.)?(\w++)\(")
 _COMMON_NAMES = frozenset(["abs", "add", "max", "min", "permute", "print", "reshape", "sum", "transpose"])
 _HOST_SIGNS = re.compile(r"exhaustive_search|import |raise |assert |torch\.|self\.|tl\.|\[\]|\{")
@@ -57,18 +60,41 @@ def tile_names(text: str) -> list[str] | None:
 def has_tile_code(module: Module) -> bool:
     module.memo.read(module.document.edited)
     names = tile_names(module.text)
-    return names is None or any(module.lookup(name) in (tile_namespace(), _KERNEL) for name in names)
+    return names is None or any(_is_cutile(module.lookup(name)) for name in names)
+
+
+def _is_cutile(value: object) -> bool:
+    return (value.lookup("kernel") if isinstance(value, Scope) else value) == _KERNEL
 
 
 def may_define_kernels(statement: Statement) -> bool:
     """A quick test of the text."""
-    return "@" in statement.text or "kernel" in statement.words or "replace_hints" in statement.words
+    words = statement.words
+    if isinstance(statement.node, ast.ImportFrom):
+        return "tile" in words
+    return "@" in statement.text or "kernel" in words or "replace_hints" in words
 
 
 def find_kernels(statement: Statement) -> Found:
     finder = _Finder(statement)
-    finder.visit([statement.node], None)
+    finder.visit([statement.node], _Place())
     return Found(tuple(finder.kernels), tuple(finder.findings))
+
+
+def kernels_made_by(statement: Statement) -> tuple[Kernel, ...]:
+    """Those that come to be as an assignment runs, in the functions that it calls."""
+    finder = _Finder(statement)
+    module = statement.module
+    with suppress(pyeval.Raised):
+        pyeval.execute(statement.node, module.before(statement), statement.source, finder, module)
+    return tuple(each.kernel for each in finder.kernels)
+
+
+class _Place(NamedTuple):
+    closure: Scope | None = None  # The variables of the function around it.
+    class_names: frozenset[str] = frozenset()  # What the class around it binds.
+    guarded: bool = False  # A fault under `try` or `with pytest.raises(...)` may be meant.
+    conditional: bool = False  # It may be for another version of cuTile.
 
 
 class _Finder(ModuleHooks):
@@ -89,44 +115,88 @@ class _Finder(ModuleHooks):
             self._unreadable = True
         return kernel
 
-    def visit(self, body: Sequence[ast.stmt], closure: Scope | None, guarded: bool = False) -> None:
+    def visit(self, body: Sequence[ast.stmt], place: _Place) -> None:
         module = self.statement.module
         for node in body:
-            scope = closure or module.before(self.statement, node)
+            scope = place.closure or module.before(self.statement, node)
+            if place.class_names:
+                scope = Frame(scope, self.statement.source, dict.fromkeys(place.class_names, UNKNOWN))
             if isinstance(node, ast.FunctionDef):
-                self._definition(node, scope, closure or module, guarded)
+                self._definition(node, scope, place)
                 if self._is_promising(node.body[0].lineno, node):
-                    self.visit(node.body, Closure(self.statement, node, closure or module))
+                    self.visit(node.body, _Place(Closure(self.statement, node, place.closure or module)))
+            elif isinstance(node, ast.ClassDef):
+                names = frozenset(name for name, _ in bindings_in(self.statement, node.body))
+                self.visit(node.body, place._replace(class_names=names))
+            elif isinstance(node, ast.ImportFrom) and place == _Place():
+                self._check_import(node)
             elif hasattr(node, "body") or isinstance(node, ast.Match):
-                # A fault under `try` or `with pytest.raises(...)` may be meant.
+                guarded = place.guarded or isinstance(node, ast.Try | ast.With)
                 for block in blocks(node):
-                    self.visit(block, closure, guarded or isinstance(node, ast.Try | ast.With))
+                    self.visit(block, place._replace(guarded=guarded, conditional=True))
             elif self._is_promising(node.lineno, node):
                 for call in ast.walk(node):
                     if isinstance(call, ast.Call):
-                        self._call(call, scope, guarded)
+                        self._call(call, scope, place.guarded)
 
     def _is_promising(self, first: int, node: ast.stmt) -> bool:
         text = "\n".join(self._lines[first - 1 : node.end_lineno])
         return bool(_MAKES_KERNEL.search(text)) or (isinstance(node, ast.FunctionDef) and "def " in text)
 
-    def _definition(self, node: ast.FunctionDef, scope: Scope, closure: Scope, guarded: bool) -> None:
+    def _definition(self, node: ast.FunctionDef, scope: Scope, place: _Place) -> None:
         callees = [self._callee(decorator, scope) for decorator in node.decorator_list]
+        for decorator, callee in zip(node.decorator_list, callees, strict=True):
+            if callee is UNKNOWN and not place.conditional:
+                self._check_decorator(decorator, scope, node.name)
+            elif isinstance(decorator, ast.Call) and callee == _KERNEL and not place.guarded:
+                self._check_hints(decorator, scope, node.name)
         if not any(map(_may_make_kernels, callees)):
             return
         self._unreadable = False
         count, source = len(self.kernels), self.statement.source
+        closure = place.closure or self.statement.module
         try:
             followed = bool(pyeval.execute(node, scope, source, self, closure))
         except pyeval.Raised:
             followed = False
+        function = Function(node, source, closure, {})
         if (self._unreadable or (not followed and _KERNEL in callees)) and len(self.kernels) == count:
-            self.kernels.append(
-                Definition(Kernel(Function(node, source, closure, {}), {}, {}), readable=False)
+            self.kernels.append(Definition(Kernel(function, {}, {}), readable=False))
+        made = self.kernels[count:] if not (place.conditional or place.class_names) else []
+        if any(
+            annotation.constant is None for each in made for annotation in each.kernel.annotations.values()
+        ):
+            for annotation, raised in faults_of(function, HOOKS):
+                self._report(annotation, raised, node.name)
+
+    def _check_import(self, node: ast.ImportFrom) -> None:
+        for alias in node.names if node.module == "cuda.tile" else ():
+            if is_lacking(alias.name):
+                message = f"module 'cuda.tile' has no attribute '{alias.name}'"
+                self._report(alias, pyeval.Raised("ImportError", message, alias.name), "<module>")
+
+    def _check_decorator(self, decorator: ast.expr, scope: Scope, function: str) -> None:
+        node = decorator.func if isinstance(decorator, ast.Call) else decorator
+        if isinstance(node, ast.Attribute) and self._evaluate(node.value, scope) is tile_namespace():
+            try:
+                pyeval.evaluate(node, scope, self.statement.source, HOOKS)
+            except pyeval.Raised as raised:
+                self._report(node, raised, function)
+
+    def _report(self, node: ast.AST, raised: pyeval.Raised, function: str) -> None:
+        """Python raises this as the file is imported."""
+        rule = raised.subject and ("undefined-name" if raised.name == "NameError" else "unknown-attribute")
+        known = self.statement.module.names() if rule == "undefined-name" else tile_namespace().names()
+        suggestion = nearest(raised.subject, known) if rule else None
+        self.findings.append(
+            Finding(
+                rule or "invalid-argument",
+                raised.message.replace("'", "`"),
+                Location(self.statement.source, node, function),
+                kind=raised.name,
+                help=suggestion and f"did you mean `{suggestion}`?",
             )
-        for decorator, callee in zip(node.decorator_list, callees, strict=True):
-            if isinstance(decorator, ast.Call) and callee == _KERNEL and not guarded:
-                self._check_hints(decorator, scope, node.name)
+        )
 
     def _callee(self, node: ast.expr, scope: Scope) -> object:
         return self._evaluate(node.func if isinstance(node, ast.Call) else node, scope)
@@ -163,6 +233,8 @@ class _Finder(ModuleHooks):
 
 
 def _may_make_kernels(decorator: object) -> bool:
+    if isinstance(decorator, Class):
+        decorator = decorator.members.lookup("__init__")
     if isinstance(decorator, Function):
         module = module_of(decorator.scope)
         return module.memo.get(has_tile_code, module)
@@ -170,10 +242,14 @@ def _may_make_kernels(decorator: object) -> bool:
 
 
 def _check_hint(name: str, value: object) -> None:
-    hints.check_hint_name(name)
-    for target, each in value.values.items() if isinstance(value, ByTarget) else [("default", value)]:
+    values = value.values if isinstance(value, ByTarget) else {"default": value}
+    if isinstance(value, ByTarget) and value.positional:
+        raise TypeError("ByTarget takes keywords only, as in `ByTarget(sm_90=2, default=1)`")
+    for target in values:
         hints.check_target(target)
-        if type(each) in (bool, int, float, str):
+    hints.check_hint_name(name)
+    for each in values.values():
+        if type(each) in (bool, int, float, str, tuple, list):
             hints.check_hint(name, each)
 
 

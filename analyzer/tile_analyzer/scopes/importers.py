@@ -5,13 +5,13 @@ from __future__ import annotations
 import ast
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from tile_analyzer.memo import Input
-from tile_analyzer.scopes.bindings import changed_names
+from tile_analyzer.scopes.changes import changes_in, set_on
 from tile_analyzer.syntax.chunks import IMPORTED, statements_in, words_of
 from tile_analyzer.syntax.document import Statement
 
@@ -70,16 +70,35 @@ class Importers:
                 pending += ((user, alias) for alias in aliases if (user, alias) not in pending)
         return tuple(found)
 
-    def sets_attribute(self, module: Module, name: str) -> bool:
-        """Whether another file may assign to `module.name`."""
-        users = (self._files.module(path) for path in self._with_key(module.name) if path != module.path)
-        return any(self._memo.get(_sets, user, name, module) for user in users)
+    def set_on_module(self, module: Module) -> frozenset[str]:
+        """The globals of a module that other files may assign to."""
+        found = set[str]()
+        for user in self._importing(module, module.name):
+            owners = self._memo.get(_aliases, user, module.name)
+            paths = (
+                path for each in _changing(user, owners) for path in self._memo.get(changes_in, each).paths
+            )
+            found.update(path[-1] for path in paths if path[-2] in owners)
+        return frozenset(found)
+
+    def set_on_global(self, module: Module, name: str) -> frozenset[str]:
+        """The attributes through which other files may change the object of a global."""
+        found = set[str]()
+        for user in self._importing(module, name, module.name):
+            if self._memo.get(user.document.has, name):
+                owners = self._memo.get(_aliases, user, name)
+                found |= set_on(owners, _changing(user, owners))
+        return frozenset(found)
+
+    def _importing(self, module: Module, *keys: str) -> Iterator[Module]:
+        """The other files that have one of these keys."""
+        paths = {path for key in keys for path in self._with_key(key)} - {module.path}
+        return map(self._files.module, sorted(paths))
 
     def _users(self, module: Module, name: str, wanted: Callable[[Module], bool] | None) -> Iterator[Module]:
         keys = (name, module.name, f"*{module.name}", "*" if module.is_package else name)
-        for path in sorted({path for key in keys for path in self._with_key(key)} - {module.path}):
-            user = self._files.module(path)
-            if not self._memo.get(_contains, user, name):
+        for user in self._importing(module, *keys):
+            if not self._memo.get(user.document.has, name):
                 continue
             if (user.is_package or not wanted or self._memo.get(wanted, user)) and self._memo.get(
                 _imports, user, name, module
@@ -135,11 +154,6 @@ class Importers:
         self._keys[path] = keys
 
 
-def _contains(module: Module, text: str) -> bool:
-    module.memo.read(module.document.edited)
-    return text in module.text or not text.isascii()
-
-
 def _import_nodes(module: Module, word: str) -> Iterator[tuple[ast.Import | ast.ImportFrom, ast.alias]]:
     for statement in module.memo.get(module.document.mentioning, word, "imported"):
         for node in statements_in(statement.node):
@@ -171,10 +185,5 @@ def _aliases(module: Module, name: str) -> tuple[str, ...]:
     return (name, *sorted(set(filter(None, renamed))))
 
 
-def _sets(user: Module, name: str, module: Module) -> bool:
-    user.memo.read(user.document.edited)
-    if name not in user.text or not re.search(rf"""\.{name}\s*[-+*/|]?=[^=]|["']{name}["'],""", user.text):
-        return False
-    owners = (*_aliases(user, module.name), *Path(module.path).parent.parts)
-    pairs = (pair for statement in user.mentioning(name) for pair in user.memo.get(changed_names, statement))
-    return any(attribute in (name, module.name) and owner in owners for owner, attribute in pairs)
+def _changing(user: Module, words: Iterable[str]) -> Iterator[Statement]:
+    return (each for word in words for each in user.memo.get(user.document.mentioning, word, "changed"))

@@ -5,9 +5,9 @@ from __future__ import annotations
 import ast
 import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from tile_analyzer.scopes.libraries import is_modelled, library
+from tile_analyzer.scopes.libraries import is_installed, is_modelled, library
 from tile_compiler.values import MISSING, UNKNOWN, Scope
 
 if TYPE_CHECKING:
@@ -57,9 +57,24 @@ class Imports:
         if not isinstance(origin, Scope):
             return UNKNOWN
         value = MISSING if origin is self._module else origin.lookup(alias.name)
-        if value is MISSING:
+        if value is MISSING and not (node.module and is_modelled(node.module) and not node.level):
             return self.module(f"{node.module or ''}.{alias.name}".lstrip("."), node.level)
-        return value
+        return UNKNOWN if value is MISSING else value
+
+    def can_load(self, name: str, level: int, depth: int = 1) -> bool:
+        """Whether a module is found, and to this depth, so are those that it imports outright."""
+        if not level and is_modelled(name):
+            return is_installed(name)
+        found: Any = self.module(name, level)
+        for statement in found.mentioning("import") if depth and hasattr(found, "imports") else ():
+            match statement.node:
+                case ast.Import(aliases) if not all(
+                    found.imports.can_load(each.name, 0, 0) for each in aliases
+                ):
+                    return False
+                case ast.ImportFrom(inner, _, dots) if not found.imports.can_load(inner or "", dots, 0):
+                    return False
+        return found is not UNKNOWN
 
     def _resolve(self, name: str, level: int) -> object:
         found: object

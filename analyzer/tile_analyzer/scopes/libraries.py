@@ -6,6 +6,7 @@ import math
 import sys
 from collections.abc import Iterable, Mapping
 from functools import cache
+from importlib import import_module
 
 from tile_compiler import dtypes
 from tile_compiler.values import MISSING, UNKNOWN, Builtin, Scope
@@ -15,6 +16,7 @@ _COMMON_DTYPES = [
     *(f"float{bits}" for bits in (16, 32, 64)),
 ]
 _NARROW_FLOATS = ["bfloat16", "float8_e4m3fn", "float8_e5m2", "float8_e8m0fnu"]
+_LATER_MATH = ("fma", "fmax", "fmin", "isnormal", "issubnormal", "signbit", "sumprod")  # Since Python 3.11.
 _CONSTANTS = {"e": math.e, "inf": math.inf, "nan": math.nan, "pi": math.pi}
 
 
@@ -43,7 +45,7 @@ _KNOWN: dict[str, Mapping[str, object]] = {
     "cupy": _NUMPY,
     "torch": _TORCH | _CONSTANTS,
     "ml_dtypes": _dtypes([*_NARROW_FLOATS, "float4_e2m1fn"]),
-    "typing": {"TYPE_CHECKING": UNKNOWN},
+    "typing": {"TYPE_CHECKING": False},
     "pytest": {"importorskip": Builtin("pytest.importorskip")},
     "sys": {"maxsize": 2**63 - 1},
 }
@@ -88,15 +90,39 @@ class Library(Scope):
             if public is not MISSING and not isinstance(public, Scope):
                 return public
             return Builtin(f"ct.{name}") if name == "ScalarAnnotation" else UNKNOWN
+        if self.name == "math" and not hasattr(math, name):
+            return Builtin(dotted) if name in _LATER_MATH else MISSING
         if name.startswith("_") or self.name not in _OF_CALLABLES:
             return UNKNOWN
         return Builtin(dotted)
 
     def names(self) -> Iterable[str]:
         """Those that a star import is known to bind."""
-        if self.name == "math":
-            return [name for name in dir(math) if not name.startswith("_")]
-        return _KNOWN.get(self.name, ())
+        if not self.is_listed:
+            return _KNOWN.get(self.name, ())
+        module = import_module(self.name)  # Our own copy of a part of Python's library.
+        return getattr(module, "__all__", None) or [name for name in dir(module) if name[0] != "_"]
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether `names` gives them all."""
+        return self.name in _OF_CALLABLES and self.name.partition(".")[0] not in _UNREAD
+
+
+class Patched(Scope):
+    """A library on which the user's code sets attributes."""
+
+    def __init__(self, library: Scope, attributes: frozenset[str]) -> None:
+        self.name = library.name
+        self.library = library
+        self.attributes = attributes
+
+    def lookup(self, name: str) -> object:
+        value = self.library.lookup(name)
+        return UNKNOWN if name in self.attributes or (value is MISSING and "*" in self.attributes) else value
+
+    def names(self) -> Iterable[str]:
+        return self.library.names()
 
 
 def tile_namespace() -> Scope:
@@ -108,6 +134,19 @@ def tile_namespace() -> Scope:
 def is_modelled(name: str) -> bool:
     top = name.partition(".")[0]
     return top in _UNREAD or top in sys.stdlib_module_names
+
+
+def is_installed(name: str) -> bool:
+    """Whether a program that runs kernels can be taken to have this module."""
+    top, *inner = name.split(".")
+    if top == "cuda":
+        return inner[:1] == ["tile"] and (not inner[1:] or inner[1] in tile_namespace().names())
+    return (top in ("numpy", "torch") and not inner) or top in sys.stdlib_module_names
+
+
+def is_lacking(name: str) -> bool:
+    """Whether `from cuda.tile import name` fails."""
+    return name not in ("*", "jax") and tile_namespace().lookup(name) is MISSING
 
 
 @cache

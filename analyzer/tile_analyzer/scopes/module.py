@@ -6,28 +6,27 @@ import ast
 import os
 import re
 from collections.abc import Iterable, Sequence
-from functools import partial
 from typing import TYPE_CHECKING
 
 from tile_analyzer.memo import Input
-from tile_analyzer.scopes import bindings
+from tile_analyzer.scopes import bindings, changes
 from tile_analyzer.scopes.bindings import Binding
 from tile_analyzer.scopes.imports import Imports
-from tile_analyzer.scopes.libraries import Library
+from tile_analyzer.scopes.libraries import Library, Patched, tile_namespace
 from tile_analyzer.scopes.objects import Kernel
 from tile_analyzer.syntax.document import Anchor, Document, Statement
 from tile_analyzer.syntax.repair import POISON_NAME
 from tile_compiler import pyeval
 from tile_compiler.locations import Location
-from tile_compiler.pyeval.objects import IMPORTER, Members, Native
-from tile_compiler.values import MISSING, POISON, UNKNOWN, Class, Foreign, Function, Scope
+from tile_compiler.pyeval.objects import IMPORTER, Native
+from tile_compiler.values import MISSING, POISON, UNKNOWN, Class, Function, Scope
 
 if TYPE_CHECKING:
     from tile_analyzer.scopes.files import Files
 
 # Code that can bind any global.
 _DYNAMIC = ("globals", "locals", "exec", "modules")
-_DYNAMIC_CODE = re.compile(r"\b(?:globals|locals|exec)\s*\(|\bmodules\[__name__\]")
+_DYNAMIC_CODE = re.compile(r"\b(?:globals|exec)\s*\(|\bmodules\[__name__\]")
 _MAX_REBINDINGS = 64
 
 
@@ -115,7 +114,28 @@ class Module(Scope):
         return tuple(sorted(names - {"*"}))
 
     def _global(self, name: str) -> object:
-        return self._resolve(name, self.bindings(name))
+        found = self.bindings(name)
+        if 1 < len(found) <= _MAX_REBINDINGS and not self._is_read_early(name, found):
+            found = self._surviving(found)
+        return self._resolve(name, found)
+
+    def _is_read_early(self, name: str, found: Sequence[Binding]) -> bool:
+        """Whether a function that reads the global may exist before its last binding has run."""
+        statements = self.mentioning(name)
+        last = max(statements.index(each.statement) for each in found)
+        return any(
+            isinstance(inner, ast.Name) and inner.id == name
+            for statement in statements[: last + 1]
+            for node in ast.walk(statement.node)
+            if isinstance(node, ast.FunctionDef | ast.Lambda)
+            for inner in ast.walk(node)
+        )
+
+    def _surviving(self, found: Sequence[Binding]) -> tuple[Binding, ...]:
+        """Those that no later one is sure to replace."""
+        sure = (at for at, each in enumerate(found) if not each.context and self._runs(each))
+        last = max(sure, default=0)
+        return tuple(each for at, each in enumerate(found) if at >= last or "call" in each.context)
 
     def _global_at(self, name: str, statement: Statement, node: ast.stmt) -> object:
         self.document.watch(name, "bindable")
@@ -126,19 +146,17 @@ class Module(Scope):
         earlier = [each for each in found if _position(each) < here or "call" in each.context]
         if len(earlier) == len(found) <= 1:
             return self.lookup(name)
-        last = max((at for at, binding in enumerate(earlier) if binding.is_certain), default=0)
-        return self._resolve(
-            name, [each for at, each in enumerate(earlier) if at >= last or "call" in each.context]
-        )
+        return UNKNOWN if len(earlier) > _MAX_REBINDINGS else self._resolve(name, self._surviving(earlier))
 
     def _resolve(self, name: str, found: Sequence[Binding]) -> object:
         if len(found) > _MAX_REBINDINGS:
             return UNKNOWN
         if len(found) > 1:
-            found = [binding for binding in found if self._may_run(binding)] or found
+            found = [binding for binding in found if self._matters(binding, name)] or found
         value = bindings.merge([(binding, self._value(binding, name)) for binding in found])
         if value is MISSING:
-            return self._unbound(name)
+            value = self._unbound(name)
+            return UNKNOWN if value is MISSING and self._is_set_indirectly(name) else value
         for star in self.bindings("*"):
             self.document.watch(name, "bindable")
             self.document.watch("*", "bindable")
@@ -146,9 +164,25 @@ class Module(Scope):
                 return UNKNOWN
         return self._as_changed(name, value, found[-1])
 
-    def _may_run(self, binding: Binding) -> bool:
-        scope = self.before(binding.statement)
-        return all(bindings.outcome(test, binding, scope) in (None, needed) for test, needed in binding.tests)
+    def _runs(self, binding: Binding) -> bool | None:
+        """As far as the tests around it go."""
+        outcomes = set()
+        for test, needed in binding.tests:
+            outcome = bindings.outcome(test.test, binding, self.before(binding.statement, test))
+            outcomes.add(None if outcome is None else outcome is needed)
+        return False if False in outcomes else None if None in outcomes else True
+
+    def _matters(self, binding: Binding, name: str) -> bool:
+        if "no cuTile" in binding.context:
+            return False
+        if self._runs(binding) is not False:
+            return True
+        # A kernel in a dead arm is checked too, and must not be shown the other arm's globals.
+        test, needed = binding.tests[-1]
+        beside = (node for node in (test.body if needed else test.orelse) if node is not binding.node)
+        return any(getattr(node, "decorator_list", None) for node in beside) and not isinstance(
+            self._value(binding, name), Kernel
+        )
 
     def _value(self, binding: Binding, name: str) -> object:
         value = self.memo.get(_evaluate, binding, name)
@@ -163,16 +197,27 @@ class Module(Scope):
 
     def _as_changed(self, name: str, value: object, binding: Binding) -> object:
         """Takes back what is known of the parts of a value that some code may change."""
-        if bindings.is_mutable(value):
-            return UNKNOWN if self.memo.get(_changes, self, name) else value
-        if isinstance(value, Class) and not binding.is_import:
-            return self.memo.get(_without, value, self.memo.get(_changes, self, name) - {""})
-        if not isinstance(binding.node, ast.Assign | ast.AnnAssign) or isinstance(value, Foreign | Scope):
+        if value is UNKNOWN or isinstance(value, Kernel):
             return value
-        rebound = name in self.memo.get(_changes, self, "globals") or self.files.importers.sets_attribute(
-            self, name
-        )
-        return UNKNOWN if rebound else value
+        if value is tile_namespace():
+            attributes = changes.set_on([name], self.document.mentioning(name, "changed"))
+            return self.memo.get(Patched, value, attributes) if attributes else value
+        if not isinstance(value, Scope) and self._is_set_indirectly(name, binding):
+            return UNKNOWN
+        if changes.is_mutable(value):
+            return UNKNOWN if self.memo.get(changes.is_changed, self, name) else value
+        if isinstance(value, Class) and not binding.is_import:
+            return self.memo.get(changes.settled_class, self, name, value, binding.statement)
+        return value
+
+    def _is_set_indirectly(self, name: str, binding: Binding | None = None) -> bool:
+        rebound = self.memo.get(changes.rebound_globals, self)
+        if name in rebound or changes.ANY not in rebound:
+            return name in rebound
+        # Names that are computed are those of settings, and not of functions, imports or builtins.
+        if binding is None:
+            return pyeval.builtin(name) is MISSING
+        return isinstance(binding.node, ast.Assign | ast.AnnAssign) and name != "__all__"
 
     def _star(self, binding: Binding) -> object:
         assert isinstance(binding.node, ast.ImportFrom)
@@ -198,7 +243,10 @@ class Module(Scope):
         """Whether it may have globals that its text does not show."""
         self.memo.read(self.readable)
         return bool(self.fault or self.bindings("__getattr__")) or any(
-            _DYNAMIC_CODE.search(statement.code) for word in _DYNAMIC for statement in self.mentioning(word)
+            _DYNAMIC_CODE.search(statement.code)
+            or ("locals(" in statement.code and "def" not in statement.words)
+            for word in _DYNAMIC
+            for statement in self.mentioning(word)
         )
 
 
@@ -263,19 +311,6 @@ def _evaluate(binding: Binding, name: str) -> object:
     return bindings.evaluate(binding, name, module.before(binding.statement, binding.node), module)
 
 
-def _changes(module: Module, name: str) -> frozenset[str]:
-    """The attributes that the module's code may set on a global, with "" for any other change."""
-    changed = map(partial(module.memo.get, bindings.changed_names), module.mentioning(name))
-    return frozenset(attribute for pairs in changed for owner, attribute in pairs if owner == name)
-
-
-def _without(cls: Class, attributes: frozenset[str]) -> Class:
-    if not attributes or not isinstance(members := cls.members, Members):
-        return cls
-    variables = {**members.variables, **dict.fromkeys(attributes, UNKNOWN)}
-    return Class(cls.name, Members(variables, members.bases, members.complete), cls.dataclass)
-
-
 def _public_names(module: object) -> Sequence[str]:
     """The names that a star import is known to bind."""
     if isinstance(module, Module) and module.bindings("__all__"):
@@ -291,14 +326,7 @@ def _exports(module: object, name: str, seen: frozenset[object] = frozenset()) -
     if not isinstance(module, Module):
         if name in _public_names(module):
             return module.lookup(name)
-        open_ended = isinstance(module, Library) and module.name != "math"
-        return (
-            module.lookup(name)
-            if open_ended and module.name == "typing" and name[0].isupper()
-            else UNKNOWN
-            if open_ended
-            else MISSING
-        )
+        return UNKNOWN if isinstance(module, Library) and not module.is_listed else MISSING
     listed = module.lookup("__all__") if module.bindings("__all__") else None
     if isinstance(listed, list | tuple) and UNKNOWN not in listed:
         return module.lookup(name) if name in listed else MISSING

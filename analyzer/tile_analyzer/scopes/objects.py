@@ -53,12 +53,13 @@ class Kernel(Foreign):
 
 
 class ByTarget(Foreign):
-    def __init__(self, values: Mapping[str, object]) -> None:
+    def __init__(self, values: Mapping[str, object], *, positional: bool) -> None:
         super().__init__("ByTarget")
         self.values = values
+        self.positional = positional  # It was given a value with no keyword.
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, ByTarget) and same(self.values, other.values)
+        return isinstance(other, ByTarget) and same(vars(self), vars(other))
 
     def __hash__(self) -> int:
         return hash(tuple(self.values))

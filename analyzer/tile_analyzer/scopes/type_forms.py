@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tile_analyzer.scopes.objects import parameter_names
@@ -47,17 +47,37 @@ def annotations_of(function: Function, hooks: pyeval.Hooks) -> dict[str, Annotat
     return dict(zip(names, found if len(found) == len(names) else [UNRESOLVED] * len(names), strict=True))
 
 
-def _read(node: ast.expr, function: Function, hooks: pyeval.Hooks, quotes: int = 0) -> Annotation:
-    if isinstance(node, ast.BinOp):  # cuTile does not look inside a union.
-        return Annotation()
+def faults_of(function: Function, hooks: pyeval.Hooks) -> Iterator[tuple[ast.expr, pyeval.Raised]]:
+    """The annotations that make `ct.kernel`, or the definition itself, raise."""
+    for argument in ast.iter_child_nodes(function.node.args):
+        if isinstance(argument, ast.arg) and argument.annotation:
+            try:
+                annotation = _evaluated(argument.annotation, function, hooks)
+            except pyeval.Raised as raised:
+                if raised.name in ("NameError", "AttributeError"):
+                    yield argument.annotation, raised
+                continue
+            if annotation.constant and annotation.marker:
+                message = f"`{argument.arg}` cannot be both a constant and a run-time {annotation.marker}"
+                yield argument.annotation, pyeval.Raised("TypeError", message)
+
+
+def _read(node: ast.expr, function: Function, hooks: pyeval.Hooks) -> Annotation:
     try:
-        value = pyeval.evaluate(node, function.scope, function.source, hooks)
+        annotation = _evaluated(node, function, hooks)
     except pyeval.Raised:
         return UNRESOLVED
+    return UNRESOLVED if annotation.constant and annotation.marker else annotation
+
+
+def _evaluated(node: ast.expr, function: Function, hooks: pyeval.Hooks, quotes: int = 0) -> Annotation:
+    if isinstance(node, ast.BinOp):  # cuTile does not look inside a union.
+        return Annotation()
+    value = pyeval.evaluate(node, function.scope, function.source, hooks)
     if type(value) is str and quotes < 3:
         match parse(value.strip()):
             case [ast.Expr(value=inner)]:
-                return _read(inner, function, hooks, quotes + 1)
+                return _evaluated(inner, function, hooks, quotes + 1)
     return _meaning(value)
 
 
@@ -65,6 +85,8 @@ def _meaning(value: object) -> Annotation:
     if isinstance(value, TypeForm):
         return Annotation() if value.is_marker else value.annotation
     if isinstance(value, Builtin):
+        if value.name == "typing.Tuple":  # To cuTile that is a tuple of no items.
+            return Annotation(items=())
         return _ALIASES.get(value.name) or Annotation(hint=_HINTS.get(value.name))
     return UNRESOLVED if isinstance(value, Unknown | str) else Annotation()
 
@@ -91,7 +113,7 @@ def subscript(form: object, index: Any) -> object:
     """`form[index]`, where `form` is a type."""
     items = index if type(index) is tuple else (index,)
     name = form.name if isinstance(form, Builtin) else ""
-    if isinstance(form, TypeForm):  # An alias with a type variable.
+    if isinstance(form, TypeForm) or name == "ct.ByTarget":  # Generic. A type variable stays unresolved.
         return form
     if name in _ALIASES and items:
         inner = _meaning(items[0])
@@ -102,6 +124,8 @@ def subscript(form: object, index: Any) -> object:
             if item is UNKNOWN or (isinstance(item, TypeForm) and item.is_marker):
                 annotation = _marked(annotation, getattr(item, "annotation", UNRESOLVED))
         return TypeForm(annotation)
+    if name == "typing.Union" and len(items) == 1:
+        return TypeForm(_meaning(items[0]))
     if name in ("tuple", "typing.Tuple"):
         if len(items) == 2 and items[1] is ...:
             return TypeForm(Annotation(each=_meaning(items[0])))

@@ -30,6 +30,14 @@ _AT_MARGIN = re.compile(r"\n[^\s#)\]}]|\n\f")
 _GLOBAL = re.compile(r"global[ \t]++((?:[\w \t,]++|\\\n)++)(?=[\n#;]|$)")
 IMPORTED = re.compile(r"import[ \t]*+(\((?:[^()#]++|#[^\n]*+)*+\)|(?<=[ \t])(?:[^\n\\#]++|\\\r?\n)*+|\*)")
 _STAR_IMPORT = re.compile(r"import[\s\\]*\*")
+_CHANGED = re.compile(
+    r"""\n[ \t]*+(?:del[ ])?(?:
+        (\w++\[ | \w++\.[\w., ]*+(?:\[|[-+*/|]?=(?!=)))
+      | ([\w.]+?)\.(?:add|append|clear|extend|insert|pop|remove|setdefault|update)\(
+    )""",
+    re.VERBOSE,
+)
+_PATCHED = re.compile(r"(?:setattr|patch\.object)\(\s*+([\w.]++)")
 _SEPARATORS = str.maketrans(
     {chr(code): " " for code in range(128) if not (chr(code).isalnum() or code == 95)}
 )
@@ -75,6 +83,14 @@ class Chunk:
     def imported(self) -> frozenset[str]:
         """The words that follow an `import`."""
         return words_of("import " + " import ".join(IMPORTED.findall(self.text)))
+
+    @cached_property
+    def changed(self) -> frozenset[str]:
+        """The words of what it sets attributes or items on, where that starts a line or is a `setattr`."""
+        found = [each for pair in _CHANGED.findall("\n" + self.text) for each in pair]
+        if "setattr" in self.text or "patch." in self.text:
+            found += _PATCHED.findall(self.text)
+        return words_of(" ".join(found))
 
 
 def cut(text: str, start: int) -> Iterator[Chunk]:

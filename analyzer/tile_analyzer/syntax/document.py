@@ -21,7 +21,7 @@ from tile_compiler.locations import Frame, Source, Span
 if TYPE_CHECKING:
     from tile_analyzer.scopes.module import Module
 
-Among = Literal["words", "bindable", "imported"]  # Which of a chunk's words.
+Among = Literal["words", "bindable", "imported", "changed"]  # Which of a chunk's words.
 _LAYOUT = re.compile(r"""#.*|[\s(),'"\\]+""")
 
 
@@ -185,6 +185,11 @@ class Document:
         if state is None:
             state = self._words[among][word] = Input()
         self.memo.read(state)
+
+    def has(self, word: str) -> bool:
+        """A quick test: if it fails, no statement mentions the word."""
+        self.memo.read(self.edited)
+        return word in self.text or not word.isascii()
 
     def statements(self) -> tuple[Statement, ...]:
         self.memo.read(self.edited)

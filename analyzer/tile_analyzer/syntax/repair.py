@@ -43,7 +43,9 @@ def parse(text: str) -> list[ast.stmt] | Fault:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(text).body
     except (RecursionError, MemoryError):
-        return Fault("too-large", "this statement is nested too deeply for Python to parse", 1)
+        lengths = list(map(len, text.split("\n")))  # Python does not say where.
+        line = lengths.index(max(lengths)) + 1
+        return Fault("too-large", "this statement is nested too deeply for Python to parse", line)
     except (SyntaxError, ValueError) as error:
         if found := _UNREADABLE.search(text):
             line, column = (
@@ -180,9 +182,9 @@ def _replacement(lines: list[str], fault: Fault) -> tuple[int, list[str]]:
         return instead(all_of(stop), stop)
     if end is None and word in ("if", "elif", "while", "for", "with"):
         end = next((at + 1 for at in range(start, block_end) if lines[at].rstrip().endswith(":")), start + 1)
-    if word in ("def", "class", "async"):
-        while len(starts) > 1 and lines[starts[-2]].lstrip().startswith("@"):
-            starts.pop()
+    while word != "@" and len(starts) > 1 and lines[starts[-2]].lstrip().startswith("@"):
+        starts.pop()
+    if word in ("def", "class", "async") or starts[-1] != start:
         return instead(_poison(_bound(line)), max(block_end, end or 0), starts[-1])
     stop = end or block_end
     if word == "@":

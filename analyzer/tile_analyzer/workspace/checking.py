@@ -105,10 +105,10 @@ def _result(
 
 def _placed(workspace: Workspace, definition: Definition, verdict: Verdict) -> KernelResult:
     kernel = definition.kernel
-    comments = iter(workspace.comments(kernel).signatures)
+    comments = workspace.comments(kernel).signatures
     instantiations = []
-    for origin, signature, launch, compilation in verdict.passes:
-        place = launch.location.span() if launch else None if origin == "body" else next(comments).span
+    for origin, signature, launch, compilation, comment in verdict.passes:
+        place = launch.location.span() if launch else None if comment is None else comments[comment].span
         instantiations.append(Instantiation(origin, signature, place, launch, compilation))
     span = compiling.location_of(kernel).span()
     return KernelResult(kernel.name, span, kernel, definition.helper, verdict.coverage, tuple(instantiations))

@@ -20,6 +20,14 @@ if TYPE_CHECKING:
     from tile_analyzer.host import Launch
 
 _OF_OURS = ("internal-error", "too-large")
+# No mistake elsewhere can be the cause of these.
+_SELF_CONTAINED = (
+    "unsupported-syntax",
+    "unknown-attribute",
+    "call-arguments",
+    "unsupported-call",
+    "tile-size",
+)
 
 
 class Pass(NamedTuple):
@@ -27,6 +35,7 @@ class Pass(NamedTuple):
     signature: Signature
     launch: Launch | None
     compilation: Compilation
+    comment: int | None = None  # Which of the kernel's signature comments.
 
 
 def place(location: Location) -> tuple[ast.AST, ...]:
@@ -58,9 +67,9 @@ def merge(body: Compilation, known: Sequence[Pass]) -> list[Finding]:
             key = (finding.rule, at)
             if key not in merged or (merged[key].severity, finding.severity) == ("warning", "error"):
                 merged[key] = finding if at in certain else from_launch(finding, each.launch)
-    reproduced = {place(finding.location) for finding in merged.values()}
+    reproduced = {finding.location.node for finding in merged.values()}
     for finding in body.findings:
-        if place(finding.location) not in reproduced and (judged := _judge(finding, known)):
+        if finding.location.node not in reproduced and (judged := _judge(finding, known)):
             merged.setdefault((finding.rule, place(finding.location)), judged)
     return list(merged.values())
 
@@ -87,9 +96,17 @@ def _judge(finding: Finding, known: Sequence[Pass]) -> Finding | None:
     complete = [each.compilation.complete for each in known]
     if any(map(all, zip(reached, complete, strict=True))):
         return None
+    # A signature that shows more has met an error first, and this may be what follows from it.
+    if finding.rule not in _SELF_CONTAINED and any(map(_has_failed, known)):
+        return None
     if all(reach is False or whole for reach, whole in zip(reached, complete, strict=True)):
         return _conditional(finding, ", which holds for no known signature") if finding.assumptions else None
     return finding
+
+
+def _has_failed(each: Pass) -> bool:
+    errors = (finding for finding in each.compilation.findings if finding.kind and not finding.assumptions)
+    return any(_is_proof(finding, each.launch) for finding in errors)
 
 
 def _reaches(each: Pass, finding: Finding) -> bool | None:

@@ -33,7 +33,7 @@ class KernelResult(NamedTuple):
     kernel: Kernel
     helper: bool  # Not a kernel, but a function of tile code that no kernel calls.
     coverage: Coverage
-    instantiations: tuple[Instantiation, ...]  # The body alone comes first. Empty if nothing compiled.
+    instantiations: tuple[Instantiation, ...]  # The body alone is first. Empty if nothing compiled.
 
     @property
     def signatures(self) -> int:

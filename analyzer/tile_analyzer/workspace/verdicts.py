@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tile_analyzer import host, rules
 from tile_analyzer.scopes import Kernel
-from tile_analyzer.scopes.definitions import Definition
+from tile_analyzer.scopes.definitions import Definition, kernels_made_by
 from tile_analyzer.workspace import compiling
 from tile_analyzer.workspace.merging import Pass, from_launch, merge, place
 from tile_analyzer.workspace.results import Coverage, Origin
@@ -17,6 +17,8 @@ from tile_compiler.signatures import Signature
 
 if TYPE_CHECKING:
     from tile_analyzer.workspace.workspace import Workspace
+
+_MAX_MADE = 4
 
 
 class Verdict:
@@ -33,6 +35,7 @@ class _Request(NamedTuple):
     signature: Signature
     premises: rules.Premises
     launch: host.Launch | None = None
+    comment: int | None = None
 
 
 def judge(workspace: Workspace, definition: Definition) -> Verdict:
@@ -42,8 +45,10 @@ def judge(workspace: Workspace, definition: Definition) -> Verdict:
         return verdict
     kernel = definition.kernel
     requests = [_Request("body", kernel, {}, rules.Premises())]
-    for origin, signature in workspace.memo(_declared, kernel):
-        requests.append(_Request(origin, kernel, signature, rules.Premises("declared")))
+    made = workspace.memo(_made, kernel)
+    for number, (origin, signature) in enumerate(workspace.memo(_declared, kernel)):
+        premises = rules.Premises("declared")
+        requests += (_Request(origin, each, signature, premises, comment=number) for each in made or [kernel])
     try:
         launches = () if definition.helper else workspace.memo(_launches, kernel)
     except Exception as error:
@@ -52,13 +57,17 @@ def judge(workspace: Workspace, definition: Definition) -> Verdict:
             compiling.failure(error, compiling.location_of(kernel), "inferring its launches")
         )
     requests += (_Request("launch", each.kernel, each.signature, each.premises, each) for each in launches)
+    if len(requests) == 1:
+        requests += (_Request("body", each, {}, rules.Premises()) for each in made)
 
     hazards = []
     for request in requests:
         compilation, functions = compiling.compiled(
             workspace, request.kernel, request.signature, definition.helper
         )
-        verdict.passes.append(Pass(request.origin, request.signature, request.launch, compilation))
+        verdict.passes.append(
+            Pass(request.origin, request.signature, request.launch, compilation, request.comment)
+        )
         verdict.functions |= functions
         hazards.append(workspace.memo(compiling.hazards, compilation, request.premises))
     body, *known = verdict.passes
@@ -83,6 +92,19 @@ def _gave_up(each: Pass) -> bool:
 def _declared(workspace: Workspace, kernel: Kernel) -> list[tuple[Origin, Signature]]:
     comments = workspace.comments(kernel).signatures
     return [("contract" if comment.contract else "sig", comment.signature) for comment in comments]
+
+
+def _made(workspace: Workspace, kernel: Kernel) -> list[Kernel]:
+    """A kernel inside a function, as the assignments at the top of a module make it by calling that."""
+    if not isinstance(kernel.definition, ast.AST):
+        return []
+    statement = compiling.written_at(kernel)[0]
+    if not isinstance(statement.node, ast.FunctionDef | ast.ClassDef):
+        return []
+    users = workspace.references(statement.node.name, statement.module)
+    calls = (each for each in users if isinstance(each.node, ast.Assign | ast.AnnAssign))
+    made = (each for call in calls for each in workspace.files.memo.get(kernels_made_by, call))
+    return [each for each in made if each.definition is kernel.definition][:_MAX_MADE]
 
 
 def _launches(workspace: Workspace, kernel: Kernel) -> Sequence[host.Launch]:

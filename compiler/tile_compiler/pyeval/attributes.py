@@ -61,7 +61,7 @@ def read(run: Run, value: Any, name: str) -> Any:
         return BoundMethod(value, Builtin("int.bit_length")) if name == "bit_length" else UNKNOWN
     if kind is DType:
         known = {"name": value.name, "__name__": value.name, "bitwidth": value.bitwidth}
-        return known.get(name, UNKNOWN)
+        return known[name] if name in known else run.hooks.attribute(value, name)
     if isinstance(value, EnumType):
         return value.__name__ if name == "__name__" else value.__members__.get(name, UNKNOWN)
     if isinstance(value, Enum):
@@ -80,7 +80,7 @@ def _found(value: object, owner: str, name: str) -> object:
         return value
     if name.startswith("__"):
         return UNKNOWN
-    raise Raised("AttributeError", f"{owner} has no attribute '{name}'")
+    raise Raised("AttributeError", f"{owner} has no attribute '{name}'", name)
 
 
 def _of_builtin(value: Any, name: str) -> Any:
@@ -96,10 +96,12 @@ def _of_instance(run: Run, value: Any, name: str) -> Any:
     fields = dict(zip(value.cls.fields, value, strict=True)) if type(value) is Record else value.fields
     if name in fields:
         return fields[name]
+    if name == "_replace" and type(value) is Record:
+        return BoundMethod(value, Builtin("dataclasses.replace"))
     if name == "__dict__" and type(value) is not Record:
         return dict(fields)
     if value.cls is None:
-        return _found(MISSING, "the namespace", name)
+        return _found(MISSING if value.complete else UNKNOWN, "the namespace", name)
     if value.cls.members.lookup(name) is MISSING and (
         type(value) is not Instance or value.cls.members.lookup("__getattr__") is not MISSING
     ):

@@ -73,6 +73,8 @@ def _call_function(run: Run, function: Function, args: Sequence[Any], kwargs: Ma
         raise
     finally:
         run.depth -= 1
+        # Whoever gets hold of those functions may call them out of our sight.
+        frame.variables |= dict.fromkeys(frame.shared & frame.variables.keys(), UNKNOWN)
     result = jump.value if jump else None
     if result is None and _is_generator(node):
         return Stream(iter(frame.yielded or ()))

@@ -81,7 +81,10 @@ def build(run: Run, frame: Frame, node: ast.ClassDef) -> Any:
         elif not (isinstance(base, Builtin) and base.name in _EMPTY_BASES):
             complete = False
             variables = dict.fromkeys(variables, UNKNOWN)
-    members = _Declared(variables | body.variables, bases, complete)
+    variables |= {name: UNKNOWN if _is_descriptor(value) else value for name, value in body.variables.items()}
+    if node.keywords and not complete:  # A metaclass may change any of them.
+        variables = dict.fromkeys(variables, UNKNOWN)
+    members = _Declared(variables, bases, complete)
     members.name = node.name
     members.annotations = {
         statement.target.id: ast.unparse(statement.annotation)
@@ -100,6 +103,11 @@ def build(run: Run, frame: Frame, node: ast.ClassDef) -> Any:
         flaw = "inherits from a dataclass without being one"
         return Class(node.name, members, Dataclass(_defaults(members), flaw=flaw))
     return Class(node.name, members)
+
+
+def _is_descriptor(value: object) -> bool:
+    cls = value.cls if isinstance(value, Namespace | Instance) else None
+    return cls is not None and cls.members.lookup("__get__") is not MISSING
 
 
 def _enum(run: Run, name: str, bases: Sequence[str], variables: Mapping[str, Any]) -> Any:
@@ -192,6 +200,22 @@ def _fields(
     return {name: values[name] for name in fields}
 
 
+def _initial_fields(
+    run: Run, cls: Class, dataclass: Dataclass, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> dict[str, Any]:
+    defaults = dict(dataclass.fields)
+    derived = set()
+    for name, field in getattr(cls.members, "fields", {}).items():
+        if "default_factory" in field.options:
+            defaults[name] = calls.call(run, field.options["default_factory"], [], {})
+        if field.options.get("init") is False:
+            derived.add(name)
+    given = _fields(
+        cls, {name: value for name, value in defaults.items() if name not in derived}, args, kwargs
+    )
+    return {name: UNKNOWN if value is MISSING else value for name, value in (defaults | given).items()}
+
+
 def instantiate(run: Run, cls: Class, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     if isinstance(cls, RecordClass):
         record = Record(_fields(cls, cls.fields, args, kwargs).values())
@@ -205,11 +229,7 @@ def instantiate(run: Run, cls: Class, args: Sequence[Any], kwargs: Mapping[str, 
         raise Lost
     instance: Any
     if cls.dataclass and cls.dataclass.generated_init:
-        if isinstance(cls.members, _Declared) and any(
-            field.options.get("init") is False for field in cls.members.fields.values()
-        ):
-            raise Lost
-        instance = Instance(cls, _fields(cls, cls.dataclass.fields, args, kwargs))
+        instance = Instance(cls, _initial_fields(run, cls, cls.dataclass, args, kwargs))
         initializer, args, kwargs = cls.members.lookup("__post_init__"), [], {}
     else:
         instance = Instance(cls, {}) if cls.dataclass else Namespace({}, cls)
@@ -229,7 +249,16 @@ def _is_exception(cls: object) -> bool:
 
 
 def replace(run: Run, instance: Any, /, **changes: Any) -> Any:
+    if type(instance) is Record:
+        return instantiate(
+            run, instance.cls, [], dict(zip(instance.cls.fields, instance, strict=True)) | changes
+        )
     if type(instance) is not Instance or not instance.cls.dataclass:
         raise Lost
-    fields = {name: instance.fields.get(name, UNKNOWN) for name in instance.cls.dataclass.fields}
+    declared = getattr(instance.cls.members, "fields", {})
+    fields = {
+        name: instance.fields.get(name, UNKNOWN)
+        for name in instance.cls.dataclass.fields
+        if name not in declared or declared[name].options.get("init") is not False
+    }
     return instantiate(run, instance.cls, [], fields | changes)

@@ -73,7 +73,7 @@ def _name(run: Run, frame: Frame, node: ast.Name) -> Any:
     if value is MISSING:
         value = library.builtin(node.id)
     if value is MISSING:
-        raise Raised("NameError", f"name '{node.id}' is not defined")
+        raise Raised("NameError", f"name '{node.id}' is not defined", node.id)
     return UNKNOWN if value is POISON else value
 
 

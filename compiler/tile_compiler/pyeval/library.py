@@ -14,10 +14,29 @@ from tile_compiler import symbols
 from tile_compiler.dtypes import DType
 from tile_compiler.pyeval import attributes, calls, classes
 from tile_compiler.pyeval.objects import Error, Namespace, Native, Partial, Raised, Stream, Wrapper
-from tile_compiler.pyeval.operators import both, check_format, contains, either, negate, operate, truth
+from tile_compiler.pyeval.operators import (
+    both,
+    check_format,
+    contains,
+    either,
+    negate,
+    operate,
+    require_numbers,
+    truth,
+)
 from tile_compiler.pyeval.run import CONTAINERS, NUMBERS, SCALARS, Exhausted, Lost, Run
 from tile_compiler.symbols import Kind, Sym
-from tile_compiler.values import MISSING, UNKNOWN, Builtin, Class, Descriptor, Function, Instance, Typed
+from tile_compiler.values import (
+    MISSING,
+    UNKNOWN,
+    Builtin,
+    Class,
+    Descriptor,
+    Function,
+    Instance,
+    Scope,
+    Typed,
+)
 
 _TYPES = {kind.__name__: kind for kind in (*SCALARS, *CONTAINERS, range, slice, object)}
 _OPERATORS = {
@@ -109,6 +128,7 @@ def _math(name: str, run: Run, *args: Any, **kwargs: Any) -> Any:
     if name in ("fsum", "dist", "sumprod"):
         args = tuple(list(run.iterate(arg)) for arg in args)
     args = tuple(map(_number, args))
+    require_numbers(run, args)
     if name in ("factorial", "comb", "perm") and any(type(arg) is int and arg > 1000 for arg in args):
         raise Exhausted
     if kwargs or Sym not in map(type, args) or not set(map(type, args)) <= NUMBERS | {Sym}:
@@ -132,7 +152,13 @@ def _round(run: Run, value: Any, ndigits: Any = None) -> Any:
         raise Exhausted
     if type(value) is Sym and ndigits is None:
         return symbols.opaque("round", Kind.INT, value)
+    require_numbers(run, [value])
     return _pure(round)(run, value, ndigits)
+
+
+def _range(run: Run, *bounds: Any) -> Any:
+    require_numbers(run, bounds)
+    return _pure(range)(run, *bounds)
 
 
 def _pow(run: Run, base: Any, exp: Any, mod: Any = None) -> Any:
@@ -287,11 +313,16 @@ def _isinstance(run: Run, value: Any, cls: Any) -> Any:
 
 def _getattr(run: Run, value: Any, name: Any, default: Any = MISSING) -> Any:
     try:
-        return attributes.read(run, value, name) if type(name) is str else UNKNOWN
+        found = attributes.read(run, value, name) if type(name) is str else UNKNOWN
     except Raised as raised:
         if default is MISSING or raised.name != "AttributeError":
             raise
         return default
+    # A library that is not read has a `Builtin` for any name at all.
+    assumed = (
+        isinstance(value, Scope) and type(found) is Builtin and not found.name.startswith(("ct.", "math."))
+    )
+    return UNKNOWN if assumed and default is not MISSING else found
 
 
 def _hasattr(run: Run, value: Any, name: Any) -> Any:
@@ -337,7 +368,7 @@ def _fields(run: Run, value: Any) -> dict[str, Any]:
 
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{each.__name__: _pure(each) for each in (ascii, bin, chr, complex, hex, oct, ord, range, repr, str)},
+    **{each.__name__: _pure(each) for each in (ascii, bin, chr, complex, hex, oct, ord, repr, str)},
     **{
         kind: (lambda run, function, kind=kind: Descriptor(kind, function))
         for kind in ("property", "staticmethod", "classmethod")
@@ -370,6 +401,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "object.__setattr__": lambda run, owner, name, value: attributes.write(run, owner, run.key(name), value),
     "pow": _pow,
     "print": lambda run, *values, **options: None,
+    "range": _range,
     "reversed": lambda run, items: Stream(reversed(list(run.iterate(items))), "reversed"),
     "round": _round,
     "set": partial(_set, set),
@@ -393,6 +425,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "enum.auto": lambda run: classes.AUTO,
     "enum.unique": _transparent,
     "functools.cache": _transparent,
+    "functools.cached_property": lambda run, function: Descriptor("property", function),
     "functools.lru_cache": _transparent,
     "functools.partial": lambda run, function, /, *args, **kwargs: Partial(function, args, kwargs),
     "functools.reduce": _reduce,

@@ -15,10 +15,11 @@ IMPORTER = "<import>"
 class Raised(Exception):
     """The Python provably raises. `name` is the exception's class."""
 
-    def __init__(self, name: str, message: str) -> None:
+    def __init__(self, name: str, message: str, subject: str = "") -> None:
         super().__init__(f"{name}: {message}" if message else name)
         self.name = name
         self.message = message
+        self.subject = subject  # The name or the attribute that was not found.
 
 
 class Hooks:
@@ -28,7 +29,7 @@ class Hooks:
         return UNKNOWN
 
     def operate(self, op: str, *operands: Any) -> object:
-        """`op` is a key of `symbols.OPERATORS`, or "neg", "pos", "~", "@", "len" or "getitem"."""
+        """`op` is a key of `symbols.OPERATORS`, or "neg", "pos", "~", "@", "len", "getitem" or "index"."""
         return UNKNOWN
 
     def call(self, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> object:
@@ -47,6 +48,7 @@ class Frame(Scope):
         self.source = source
         self.variables = variables
         self.nonlocals: frozenset[str] = frozenset()
+        self.shared: set[str] = set()  # The variables that functions defined here may rebind.
         self.yielded: list[object] | None = None
 
     def lookup(self, name: str) -> object:
@@ -100,9 +102,10 @@ class Wrapper(Function):
 class Namespace(Foreign):
     """A `types.SimpleNamespace`, or an instance of a class that is not a dataclass."""
 
-    def __init__(self, fields: dict[str, Any], cls: Class | None = None) -> None:
+    def __init__(self, fields: dict[str, Any], cls: Class | None = None, *, complete: bool = True) -> None:
         super().__init__(cls.name if cls else "SimpleNamespace")
         self.fields = fields
+        self.complete = complete  # It has no other attributes.
         self.cls = cls
 
 

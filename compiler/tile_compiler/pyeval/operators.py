@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Callable
-from enum import Enum, EnumType
+from collections.abc import Callable, Iterable
+from enum import Enum, EnumType, Flag
 from typing import Any
 
 from tile_compiler import symbols
@@ -42,7 +42,7 @@ _BY_IDENTITY = (Function, Class, Scope, EnumType, Enum, DType, Builtin)
 
 def operate(run: Run, op: str, *operands: Any) -> Any:
     kinds = set(map(type, operands))
-    if Unknown in kinds and not (op == "getitem" and type(operands[0]) is Builtin):
+    if Unknown in kinds and not (op == "getitem" and type(operands[0]) in (Builtin, Class)):
         return UNKNOWN
     if op in _SPECIAL:
         return _SPECIAL[op](run, *operands)
@@ -57,6 +57,8 @@ def operate(run: Run, op: str, *operands: Any) -> Any:
         return run.own(result) if type(result) in (dict, set) else result
     if all(_is_ours(operand) for operand in operands):
         return UNKNOWN
+    if op == "*" and kinds & (SEQUENCES | {str}):
+        require_numbers(run, operands)
     return run.hooks.operate(op, *operands)
 
 
@@ -64,6 +66,13 @@ def _is_ours(value: object) -> bool:
     kind = type(value)
     known = kind in SCALARS or kind in CONTAINERS or kind in (Sym, range, slice, Instance, BoundMethod)
     return known or isinstance(value, (*_BY_IDENTITY, Foreign))
+
+
+def require_numbers(run: Run, values: Iterable[Any]) -> None:
+    """Python needs these as numbers. The hooks raise for an object of theirs that cannot be one."""
+    for value in values:
+        if not _is_ours(value) and type(value) not in (Unknown, Typed):
+            run.hooks.operate("index", value)
 
 
 def _natively(run: Run, op: str, operands: tuple[Any, ...]) -> Any:
@@ -212,7 +221,7 @@ def _identical(run: Run, left: Any, right: Any) -> Any:
 
 def contains(run: Run, container: Any, item: Any) -> Any:
     kind = type(container)
-    if kind in (str, bytes, dict, set, frozenset) and run.is_plain(item):
+    if (kind in (str, bytes, dict, set, frozenset) or isinstance(container, Flag)) and run.is_plain(item):
         return run.native(operator.contains, container, item)
     if kind is range and type(item) is int:
         return item in container
@@ -236,6 +245,8 @@ def _length(run: Run, value: Any) -> Any:
 
 def _item(run: Run, container: Any, index: Any) -> Any:
     kind = type(container)
+    if kind is Class and container.members.lookup("__class_getitem__") is MISSING:
+        return container  # Generic.
     if not (kind in CONTAINERS or kind in SCALARS or isinstance(container, range | EnumType)):
         return run.hooks.operate("getitem", container, index)
     try:
@@ -243,6 +254,7 @@ def _item(run: Run, container: Any, index: Any) -> Any:
     except Exhausted:
         raise
     except Lost:
+        require_numbers(run, [] if kind is dict else [index])
         return UNKNOWN
     if kind is dict and isinstance(index, DType | Builtin) and index not in container:
         raise Raised("KeyError", str(index))

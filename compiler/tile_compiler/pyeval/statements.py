@@ -183,6 +183,33 @@ def _loop(run: Run, frame: Frame, node: ast.For | ast.While) -> Jump | None:
     return execute(run, frame, node.orelse)
 
 
+def _match(run: Run, frame: Frame, node: ast.Match) -> Jump | None:
+    subject = expressions.evaluate(run, frame, node.subject)
+    for case in node.cases:
+        if _matches(run, frame, case.pattern, subject) and (not case.guard or decide(run, frame, case.guard)):
+            return execute(run, frame, case.body)
+    return None
+
+
+def _matches(run: Run, frame: Frame, pattern: ast.pattern, subject: object) -> bool:
+    match pattern:
+        case ast.MatchAs(None, name):
+            if name:
+                _bind(run, frame, name, subject)
+            return True
+        case ast.MatchOr(patterns):
+            return any(_matches(run, frame, each, subject) for each in patterns)
+        case ast.MatchValue(value):
+            test = operate(run, "==", subject, expressions.evaluate(run, frame, value))
+        case ast.MatchSingleton(value):
+            test = operate(run, "is", subject, value)
+        case _:
+            raise Lost
+    if type(test) is not bool:
+        raise Lost
+    return test
+
+
 def _assert(run: Run, frame: Frame, node: ast.Assert) -> None:
     if truth(run, expressions.evaluate(run, frame, node.test)) is False:
         message = attempt(run, frame, node.msg) if node.msg else ""
@@ -258,6 +285,7 @@ def define(run: Run, frame: Frame, node: ast.FunctionDef | ast.ClassDef) -> Any:
     value: Any
     if isinstance(node, ast.FunctionDef):
         value = expressions.function(run, frame, node)
+        frame.shared.update(name for each in node.body if type(each) is ast.Nonlocal for name in each.names)
     else:
         value = classes.build(run, frame, node)
     for decorator in reversed(decorators):
@@ -285,6 +313,7 @@ _HANDLERS: dict[type[ast.stmt], Callable[[Run, Frame, Any], Jump | None]] = {
     ast.AugAssign: _augmented,
     ast.Expr: _expression,
     ast.If: _if,
+    ast.Match: _match,
     ast.For: _loop,
     ast.While: _loop,
     ast.Assert: _assert,

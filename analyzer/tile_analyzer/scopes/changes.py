@@ -1,0 +1,169 @@
+"""Which objects some code may change after they are made. What may be changed is unknown."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tile_analyzer.syntax.document import Anchor, Statement
+from tile_compiler.pyeval.attributes import MUTATORS
+from tile_compiler.pyeval.objects import Members, Namespace
+from tile_compiler.values import UNKNOWN, Class, Function, Instance, Scope
+
+if TYPE_CHECKING:
+    from tile_analyzer.scopes.module import Module
+
+Path = tuple[str, ...]  # From a variable inwards: `a.b[0].c` is ("a", "b", ITEM, "c").
+ITEM = ""
+ANY = "*"  # An attribute whose name is computed.
+_VIEWS = frozenset(["get", "items", "setdefault", "values"])
+_REORDERINGS = frozenset(["enumerate", "list", "reversed", "sorted", "tuple", "zip"])
+_OWN_CLASS = frozenset(["cls", "type", "__class__"])
+
+
+class Changes(NamedTuple):
+    paths: frozenset[Path]  # Each ends in what is set.
+    aliases: frozenset[tuple[str, Path]]  # A variable, and what it was given.
+    # A variable that goes to a call, the callee's name, and whether the call is made for its effect alone.
+    passed: frozenset[tuple[str, str, bool]]
+
+
+def changes_in(statement: Statement) -> Changes:
+    """Call it through the memo."""
+    paths, aliases, passed = set[Path](), set[tuple[str, Path]](), set[tuple[str, str, bool]]()
+    if isinstance(statement.node, ast.ClassDef):
+        aliases.add(("cls", (statement.node.name,)))
+    effects = set()
+    node: Any
+    for node in ast.walk(statement.node):
+        kind = type(node)
+        if kind is ast.Attribute or kind is ast.Subscript:
+            if type(node.ctx) is not ast.Load:
+                paths.add(_path(node))
+            elif kind is ast.Attribute and node.attr in MUTATORS:
+                paths.add((*_path(node.value), ITEM))
+        elif kind is ast.Expr:
+            effects.add(node.value)
+        elif kind is ast.Call:
+            paths.update(_set_by(node))
+            passed.update((name, callee, node in effects) for name, callee in _arguments(node))
+        elif kind is ast.Assign:
+            aliases.update((each.id, _path(node.value)) for each in node.targets if type(each) is ast.Name)
+        elif kind is ast.For:
+            items = (*_path(node.iter), ITEM)
+            aliases.update((each.id, items) for each in ast.walk(node.target) if type(each) is ast.Name)
+    aliases = {(name, given) for name, given in aliases if given[0] not in (ITEM, name)}
+    for _ in range(2):
+        paths |= {given + path[1:] for path in paths for name, given in aliases if name == path[0]}
+    return Changes(frozenset(paths), frozenset(aliases), frozenset(passed))
+
+
+def _path(node: ast.expr) -> Path:
+    match node:
+        case ast.Name(name):
+            return (name,)
+        case ast.Attribute(attr="__class__") | ast.Call(ast.Name("type"), [_]):
+            return ("cls",)
+        case ast.Attribute(owner, name):
+            return (*_path(owner), name)
+        case ast.Subscript(ast.Call(ast.Name("globals")), key):
+            return ("globals", _attribute_named(key))
+        case ast.Call(ast.Name("globals")):
+            return ("globals", ANY)
+        case ast.Subscript(ast.Attribute(attr="modules"), ast.Name("__name__")):
+            return ("globals",)
+        case ast.Subscript(owner):
+            return (*_path(owner), ITEM)
+        case ast.Call(ast.Attribute(owner, name)) if name in _VIEWS:
+            return (*_path(owner), ITEM)
+        case ast.Call(ast.Name(name), [first, *_]) if name in _REORDERINGS:
+            return _path(first)
+    return (ITEM,)
+
+
+def _attribute_named(node: ast.expr) -> str:
+    return str(node.value) if isinstance(node, ast.Constant) else ANY
+
+
+def _set_by(call: ast.Call) -> Iterator[Path]:
+    match call:
+        case ast.Call(ast.Name("setattr") | ast.Attribute(attr="setattr" | "object"), [owner, name, _]):
+            yield (*_path(owner), _attribute_named(name))
+        case ast.Call(ast.Name("exec"), [_] | [_, ast.Call(ast.Name("globals"))]):
+            yield "globals", ANY
+
+
+def _arguments(call: ast.Call) -> Iterator[tuple[str, str]]:
+    callee = getattr(call.func, "id", getattr(call.func, "attr", ""))
+    if callee not in ("launch", "print"):
+        receiver = getattr(call.func, "value", None)
+        for each in (receiver, *call.args, *(keyword.value for keyword in call.keywords)):
+            if type(each) is ast.Name:
+                yield each.id, callee
+
+
+def set_on(owners: Iterable[str], statements: Iterable[Statement]) -> frozenset[str]:
+    """The attributes through which the statements may change an object known by one of these names."""
+    paths = (path for each in statements for path in each.module.memo.get(changes_in, each).paths)
+    return frozenset(path[at + 1] for path in paths for at in range(len(path) - 1) if path[at] in owners)
+
+
+def is_mutable(value: object) -> bool:
+    if isinstance(value, Instance):
+        return bool(value.cls.dataclass and value.cls.dataclass.flaw) or is_mutable((*value.fields.values(),))
+    if isinstance(value, tuple):
+        return any(map(is_mutable, value))
+    return isinstance(value, list | dict | set | Namespace)
+
+
+def is_changed_in(statement: Statement, name: str, scope: Scope) -> bool:
+    if set_on([name], [statement]):
+        return True
+    passed = statement.module.memo.get(changes_in, statement).passed
+    return any(
+        for_effect or _changes_an_argument(scope.lookup(callee))
+        for variable, callee, for_effect in sorted(passed)
+        if variable == name
+    )
+
+
+def _changes_an_argument(function: object) -> bool:
+    if not (isinstance(function, Function) and isinstance(function.source, Anchor)):
+        return False
+    parameters = [each.arg for each in ast.iter_child_nodes(function.node.args) if isinstance(each, ast.arg)]
+    return bool(set_on(parameters, [function.source.statement]))
+
+
+def is_changed(module: Module, name: str) -> bool:
+    """Whether the object of a global may be changed: here, through another global, or by an importer."""
+    names = [(name, True)]  # With whether it is the whole object, since a part may be a mere number.
+    for known_as, whole in names:
+        for statement in module.mentioning(known_as):
+            if is_changed_in(statement, known_as, module) if whole else set_on([known_as], [statement]):
+                return True
+            if isinstance(statement.node, ast.Assign):
+                for alias, given in sorted(module.memo.get(changes_in, statement).aliases):
+                    if given[0] == known_as and alias not in dict(names):
+                        names.append((alias, whole and len(given) == 1))
+    return bool(module.files.importers.set_on_global(module, name))
+
+
+def settled_class(module: Module, name: str, cls: Class, statement: Statement) -> Class:
+    """The class, less the attributes that may be set on it. Call it through the memo."""
+    own = [statement] if _OWN_CLASS & statement.words else []
+    attributes = set_on([name], [*own, *module.document.mentioning(name, "changed")])
+    attributes |= module.files.importers.set_on_global(module, name)
+    if attributes <= {ITEM} or not isinstance(members := cls.members, Members):
+        return cls
+    if ANY in attributes:
+        return Class(cls.name, Members({}, members.bases, complete=False), cls.dataclass)
+    variables = {**members.variables, **dict.fromkeys(sorted(attributes), UNKNOWN)}
+    return Class(cls.name, Members(variables, members.bases, members.complete), cls.dataclass)
+
+
+def rebound_globals(module: Module) -> frozenset[str]:
+    """Those that are set through `globals()`, or as attributes of the module. Call it through the memo."""
+    words = filter(module.document.has, ("globals", "modules", "exec"))
+    own = set_on(["globals"], (each for word in words for each in module.mentioning(word)))
+    return own | module.files.importers.set_on_module(module)
