@@ -6,7 +6,7 @@ from typing import NamedTuple
 from support import oracle
 from support.excerpts import with_signature
 from support.mutants import Mutant, mutants_of
-from support.verdicts import PATH, agrees, reported_errors
+from support.verdicts import PATH, Checked, agrees, reported_errors
 
 
 class Trial(NamedTuple):
@@ -25,9 +25,11 @@ class Trial(NamedTuple):
 
 
 def mutants_for(kernel, seed=0):
-    """Each has the kernel's signature in a comment."""
-    source, _ = with_signature(kernel.excerpt, kernel.name, kernel.signature)
-    return list(mutants_of(source, random.Random(f"{kernel.file} {kernel.name} {seed}")))
+    """Each has the kernel's signature in a comment, and its mistake on a line that the signature reaches."""
+    source, _ = with_signature(f"import math\n{kernel.excerpt}", kernel.name, kernel.signature)
+    observations = Checked(source, kernel.name, observe=True).compile(kernel.signature).observations
+    reached = {each.location.span().line for each in observations}
+    return list(mutants_of(source, reached, random.Random(f"{kernel.file} {kernel.name} {seed}")))
 
 
 def try_mutant(kernel, mutant, judge=oracle.judge_source):

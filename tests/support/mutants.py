@@ -299,11 +299,10 @@ def _spliced(source, node, replacement):
     return b"\n".join(lines).decode()
 
 
-def mutants_of(source, random):
-    """One mutant for each family that applies. All of them import `math`, in a line before the others."""
-    source = f"import math\n{source}"
+def mutants_of(source, lines, random):
+    """One mutant in `lines` for each family that applies. The source should import `math`."""
     functions = [node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)]
-    nodes = [node for function in functions for node in _nodes(function)]
+    nodes = [node for function in functions for node in _nodes(function) if getattr(node, "lineno", 0) in lines]
     for name, mutate in FAMILIES.items():
         if sites := [(node, replacement) for node in nodes if (replacement := mutate(node))]:
             node, replacement = random.choice(sites)

@@ -14,8 +14,8 @@ _FRONT_END_ONLY = Settings(Path("/"))
 class Checked:
     """The kernel `name` of `source`."""
 
-    def __init__(self, source, name="kernel", settings=_FRONT_END_ONLY):
-        self.workspace = Workspace([], settings)
+    def __init__(self, source, name="kernel", settings=_FRONT_END_ONLY, observe=False):
+        self.workspace = Workspace([], settings, observe=observe)
         self.workspace.open(PATH, source)
         self.kernel = self.workspace.module(PATH).lookup(name)
 

@@ -22,7 +22,7 @@ def type_of(value: object) -> Type | None:
     if isinstance(value, Typed):
         return TileType(value.dtype)
     dtype = dtype_of(value) if isinstance(value, int | float) else None
-    return dtype and TileType(dtype)
+    return None if dtype is None else TileType(dtype)
 
 
 def constant_of(value: object) -> object:

@@ -246,8 +246,8 @@ class _Adviser:
             self.rejection.help = f"it is a function: `ct.{function}(x, ...)`"
             if call and ct:
                 safe = function == name and all(k.arg in ("axis", "keepdims") for k in call.keywords)
-                parts = (f"{ct}.{function}(", *_listed([*operands, *call.keywords]), ")")
-                self.fix(f"Call ct.{function}", call, parts, safe=safe)
+                given = _listed([*operands, *call.keywords])
+                self.fix(f"Call ct.{function}", call, (f"{ct}.{function}(", *given, ")"), safe=safe)
         elif owner is CUDA_TILE and name in _FUNCTIONS:
             self._rename(node, function, safe=False)
         elif suggestion := nearest(name, self.rejection.candidates):

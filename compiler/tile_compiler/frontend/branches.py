@@ -40,7 +40,7 @@ def truth(b: Builder, value: object) -> Condition:
         value = value.value
     if isinstance(value, Sym):
         known = b.facts.truth(value)
-        return apply("bool", value) if known is None else known  # type: ignore[no-any-return]
+        return apply("bool", value) if known is None else known
     if isinstance(value, Unknown) and not (isinstance(value, Argument) and value.run_time):
         return value
     constant = is_constant(value)
@@ -54,7 +54,7 @@ def truth(b: Builder, value: object) -> Condition:
         raise Rejection("non-scalar-condition", message, value, help=help)
     operand = arguments.scalar(b, value, "a condition", NUMERIC, "numeric")
     assert isinstance(operand, Value)
-    return tiles.conform(b, operand if operand.type.shape == () else tiles.reshape(b, operand, ()), bool_, ())  # type: ignore[union-attr]
+    return tiles.conform(b, tiles.reshape(b, operand, ()), bool_, ())
 
 
 def condition(ev: Evaluator, node: ast.expr, within: ast.expr | None = None) -> Condition:
@@ -84,7 +84,7 @@ def branch(
     b, frame = ev.b, ev.frame
     op, guard = _open(ev, test, node)
     outer, facts, variables = b.region, b.facts, frame.variables
-    exits = []
+    exits: list[Exit] = []
     for holds, arm, region in zip((True, False), (then, otherwise), op.regions, strict=True):
         b.facts = facts if guard is None else facts.assuming(guard, holds)
         frame.variables = dict(variables)

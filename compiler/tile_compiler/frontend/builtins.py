@@ -40,9 +40,7 @@ def _range(ev: Evaluator, *given: object) -> Range:
 
 def _bound(ev: Evaluator, bound: Any, dtype: AnyDType) -> object:
     if isinstance(bound, Value):
-        return tiles.conform(
-            ev.b, bound if bound.type.shape == () else tiles.reshape(ev.b, bound, ()), dtype, ()
-        )  # type: ignore[union-attr]
+        return tiles.conform(ev.b, tiles.reshape(ev.b, bound, ()), dtype, ())
     return Typed(tiles.plain(bound), dtype)
 
 

@@ -33,8 +33,8 @@ from tile_compiler.values import (
     Unknown,
 )
 
-# Nothing in these can be called from a kernel, apart from what `BUILTINS` lists. Other libraries are written in
-# Python, and some of their functions compile.
+# Nothing in these can be called from a kernel, apart from what `BUILTINS` lists. Other libraries are written
+# in Python, and some of their functions compile.
 _HOST_ONLY = frozenset(["", "ct", "math", "cmath", "operator", "itertools", "numpy", "torch", "cupy"])
 
 
@@ -159,7 +159,10 @@ def _keywords(ev: Evaluator, node: ast.Call) -> dict[str, object] | Unknown:
 def call_expression(ev: Evaluator, node: ast.Call) -> object:
     if keyword := ev.frame.outline.keywords.get(node):
         ev.observe(node.func, Builtin(f"ct.{keyword}"))
-        return static.static_eval(ev, node) if keyword == "static_eval" else static.static_assert(ev, node)
+        if keyword == "static_eval":
+            return static.static_eval(ev, node)
+        static.static_assert(ev, node)
+        return None
     if generator := tuple_comprehension(node):
         return static.comprehension(ev, generator)
     ev.enclosing_call = node

@@ -16,9 +16,7 @@ from tile_compiler.semantics.builder import Builder
 from tile_compiler.semantics.rejection import Abandoned, Rejection
 from tile_compiler.values import POISON
 
-MAX_STEPS = (
-    150_000  # Statements and calls, after unrolling and inlining. The largest real kernels take 3,000.
-)
+MAX_STEPS = 60_000  # Statements and calls, after unrolling and inlining.
 
 _Handler = TypeVar("_Handler", bound=Callable[..., Any])
 _EXPRESSIONS: dict[type, Callable[[Evaluator, Any], object]] = {}

@@ -17,7 +17,7 @@ RESULT = "the result"  # No identifier, so it can stand among the variables.
 
 
 class Exit(NamedTuple):
-    """One way out of a construct. `jump` is the last operation of `region`, and gains the values passed on."""
+    """One way out of a construct. `jump` ends `region`, and gains the values that are passed on."""
 
     region: Region
     jump: Op

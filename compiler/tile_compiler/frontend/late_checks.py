@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 
 from tile_compiler import dtypes
 from tile_compiler.dtypes import DType
@@ -12,7 +13,7 @@ from tile_compiler.ir.core import EFFECTS, JUMPS, Kind, Op, Region, Value
 from tile_compiler.semantics.builder import Builder
 from tile_compiler.semantics.rejection import BACKEND_ERROR, FEATURE_ERROR, Rejection
 from tile_compiler.symbols import Sym
-from tile_compiler.types import TileType
+from tile_compiler.types import Shape, TileType
 
 MAX_ELEMENTS = 2**24
 _LEAST_ARCH = {
@@ -97,13 +98,18 @@ def _target_fault(op: Op, arch: int) -> Rejection | None:
     return None
 
 
+@lru_cache(maxsize=256)
+def _elements(shape: Shape) -> int:
+    """At least this many."""
+    return math.prod(dim for dim in shape if isinstance(dim, int))
+
+
 def _size_fault(op: Op) -> Rejection | None:
     for result in op.results:
         type_ = result.type
-        if isinstance(type_, TileType) and type_.shape:
-            if (count := math.prod(dim for dim in type_.shape if isinstance(dim, int))) > MAX_ELEMENTS:
-                message = f"a tile may hold {MAX_ELEMENTS:,} elements, and {type_} has {count:,}"
-                return Rejection("backend-rejects", message, kind=BACKEND_ERROR, cause="size")
+        if type(type_) is TileType and type_.shape and (count := _elements(type_.shape)) > MAX_ELEMENTS:
+            message = f"a tile may hold {MAX_ELEMENTS:,} elements, and {type_} has {count:,}"
+            return Rejection("backend-rejects", message, kind=BACKEND_ERROR, cause="size")
     return None
 
 

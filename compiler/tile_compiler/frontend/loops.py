@@ -117,8 +117,10 @@ def _check_carried(ev: Evaluator, name: str, before: Binding, after: Binding, no
     template, value = b.facts.resolve(before[0]), b.facts.resolve(after[0])
     if template is value or isinstance(template, Unreadable):
         return
-    if isinstance(value, Unreadable) and value.rejection and not arguments.is_vague(template):
-        value.rejection.cause = value.rejection
+    if value is POISON:
+        ev.frame.loops[-1].broken.add(name)
+    elif isinstance(value, Unreadable) and value.rejection and not arguments.is_vague(template):
+        value.rejection.cause = value.rejection.cause or value.rejection
         ev.report(value.rejection, node)
     elif conflicts(b, template, value):
         rejection = conflict(b, ev.frame, name, before, after, _CHANGES)

@@ -213,6 +213,13 @@ def _extent(ev: Evaluator, extents: Extents, key: object) -> object:
     return arrays.extent(ev.b, extents.array, index if isinstance(index, int) else -1, stride=extents.strides)
 
 
+def _is_plain(argument: Argument) -> bool:
+    """Whether a kernel's parameter is no dataclass, which could give subscripts any meaning."""
+    annotation = getattr(argument.location.node, "annotation", None)
+    name = "" if annotation is None else ast.unparse(annotation).strip("'").rpartition(".")[2]
+    return bool(argument.annotation.marker) or name in ("", "Array", "Tensor", "ndarray")
+
+
 def _of_sequence(ev: Evaluator, argument: Argument, key: object) -> object:
     parts = key if type(key) is tuple else (key,)
     if (
@@ -223,6 +230,11 @@ def _of_sequence(ev: Evaluator, argument: Argument, key: object) -> object:
         return rearranging.subscript(ev.b, argument, key)
     if not argument.run_time:
         return argument.member(key) if type(key) is int else UNKNOWN
+    if (type(key) is tuple or getattr(getattr(key, "type", None), "shape", ())) and _is_plain(argument):
+        message = (
+            f"`{argument.name}` cannot take this subscript: an array has none, and a list takes a scalar"
+        )
+        raise Rejection("invalid-index", message, help="read an array with `ct.load` or `ct.gather`")
     arguments.claim(ev.b, argument, "sequence")
     return UNKNOWN if type(key) in (slice, tuple) else argument.member(key if type(key) is int else "...")
 
@@ -270,7 +282,7 @@ def keyword_value(keywords: Keywords, key: object, default: object) -> object:
 def set_item(ev: Evaluator, owner: object, key: object, value: object) -> None:
     if isinstance(owner, Instance) and (method := owner.cls.members.lookup("__setitem__")) is not MISSING:
         ev.call(method, (owner, key, value))
-    elif isinstance(owner, Argument) and owner.run_time and getattr(owner.location.node, "annotation", None):
+    elif isinstance(owner, Argument) and owner.run_time and not _is_plain(owner):
         arguments.claim(ev.b, owner, "sequence")  # The annotation may name a dataclass that allows it.
     elif not arguments.is_vague(owner) or (isinstance(owner, Argument) and owner.run_time):
         help = "write to an array with `ct.store` or `ct.scatter`"
@@ -362,9 +374,9 @@ def f_string(ev: Evaluator, node: ast.JoinedStr) -> object:
 def expression_statement(ev: Evaluator, node: ast.Expr) -> None:
     effects, calls = ev.b.effects, len(ev.b.region.ops)
     value = ev.evaluate(node.value)
-    if isinstance(value, Value) and ev.b.effects == effects and len(ev.b.region.ops) > calls:
-        if value.op is not None and value.op.kind not in (OpKind.OPAQUE, OpKind.POISON):
-            ev.b.result.discarded.append(ev.frame.locate(node))
+    computed = isinstance(value, Value) and value.op and value.op.kind not in (OpKind.OPAQUE, OpKind.POISON)
+    if computed and ev.b.effects == effects and len(ev.b.region.ops) > calls:
+        ev.b.result.discarded.append(ev.frame.locate(node))
 
 
 @handles(ast.Pass)

@@ -116,7 +116,10 @@ def undefined_after(frame: Frame, name: str, node: ast.AST) -> Unreadable:
     )
     help = "assign it beforehand, with the dtype and shape that it gets later"
     message = f"`{name}` gets its value {where}"
-    return Unreadable(Rejection("possibly-undefined", message, location=frame.locate(node), help=help))
+    cause = frame.function.node, name
+    return Unreadable(
+        Rejection("possibly-undefined", message, location=frame.locate(node), help=help, cause=cause)
+    )
 
 
 def emit_before_jump(b: Builder, exit_: Exit, operand: object, type_: Type) -> Value:

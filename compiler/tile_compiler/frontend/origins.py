@@ -55,6 +55,20 @@ def dtype_origin(value: Value) -> Value:
     return _trace(value, inherits)
 
 
+def is_guessed_from_poison(value: Value) -> bool:
+    """Whether its type is what could be salvaged after an error, and so no evidence of another."""
+    pending, seen = [value], {value}
+    while pending and len(seen) < _MAX_HOPS:
+        current = pending.pop()
+        if current.op is not None and current.op.kind is Kind.POISON:
+            return True
+        if getattr(current.type, "shape", ()) is None or "?" in str(current.type):
+            sources = [source for source in _inputs(current) if source not in seen]
+            seen.update(sources)
+            pending += sources
+    return False
+
+
 def run_time_origin(value: Value) -> Value:
     """The first value on the way to this one that was not constant."""
     for _ in range(_MAX_HOPS):

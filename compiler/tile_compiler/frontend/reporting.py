@@ -7,22 +7,29 @@ import ast
 from tile_compiler.diagnostics import Finding, Label
 from tile_compiler.frontend import origins
 from tile_compiler.frontend.advice import Site, advise, ir_value
-from tile_compiler.ir.core import Value
+from tile_compiler.frontend.disputes import blame_the_outlier
+from tile_compiler.ir.core import Kind, Value
 from tile_compiler.locations import Location
 from tile_compiler.semantics.builder import Builder
-from tile_compiler.semantics.objects import describe
+from tile_compiler.semantics.objects import Argument, describe
 from tile_compiler.semantics.rejection import Rejection
+from tile_compiler.symbols import Kind as SymbolKind
+from tile_compiler.symbols import Sym
+from tile_compiler.types import ArrayType, TileType
 from tile_compiler.values import Function
 
 __all__ = ["Reporter", "Site"]
 
 # These hold whatever the constants are, so a failed static assertion does not excuse them.
 _UNCONDITIONAL = frozenset(["unsupported-syntax", "unknown-attribute", "call-arguments", "unsupported-call"])
+_OF_SHAPES = ("shape-mismatch", "rank-mismatch", "invalid-axis", "non-scalar-condition", "backend-rejects")
+_OF_DTYPES = ("dtype-mismatch", "unsupported-dtype", "implicit-cast", "invalid-argument")
 _ORIGINS = {
-    **dict.fromkeys(("shape-mismatch", "rank-mismatch", "invalid-axis"), origins.shape_origin),
-    **dict.fromkeys(("dtype-mismatch", "unsupported-dtype", "implicit-cast"), origins.dtype_origin),
+    **dict.fromkeys(_OF_SHAPES, origins.shape_origin),
+    **dict.fromkeys(_OF_DTYPES, origins.dtype_origin),
     "not-constant": origins.run_time_origin,
 }
+_MISUSES = frozenset(["invalid-argument", "unsupported-operand", "unsupported-dtype"])
 _MOST_LABELS = 6
 
 
@@ -49,20 +56,30 @@ class Reporter:
         site: Site | None = None,
         function: Function | None = None,
     ) -> None:
-        findings = self.b.result.findings
+        findings, site = self.b.result.findings, site or Site(location.node)
+        if rejection.rule == "rank-mismatch" and function is not None:
+            blame_the_outlier(rejection, location, function)
         blamed = rejection.location or location
+        if (index := self._by_cause.get((rejection.rule, blamed.node))) is not None:
+            if set(assumptions) < set(findings[index].assumptions):
+                findings[index] = findings[index]._replace(assumptions=assumptions)
+            return
+        if findings and any(map(origins.is_guessed_from_poison, _values(rejection))):
+            return
         suspects = self._suspects(rejection)
-        own = [(rejection.rule, blamed.node)]
-        if rejection.cause is not None and not _is_written_in(blamed.node, rejection.cause):
-            own.append((rejection.rule, rejection.cause))  # type: ignore[arg-type]
+        own = [
+            (rejection.rule in _MISUSES or rejection.rule, cause) for cause in _causes(rejection, blamed.node)
+        ]
         for cause in (*own, *suspects):
             index = self._by_cause.get(cause)
             # A fault that was seen only under an assumption must not hide one that needs none.
             if index is not None and set(findings[index].assumptions) <= set(assumptions):
                 self._also_at(index, blamed)
                 return
-        self._by_cause.update(dict.fromkeys([*own, *suspects[:1]], len(findings)))
-        site = site or Site(location.node)
+        # The latest operand is the likely culprit, and so is an accumulator, whose type is written by hand.
+        culprits = [each for rank, each in enumerate(suspects) if not rank or _is_filled(each[1])]
+        causes = [(rejection.rule, blamed.node), *own, *culprits]
+        self._by_cause.update(dict.fromkeys(causes, len(findings)))
         advise(rejection, location, site, function, self.b.result.kernel.location.node)
         labels = (*_operand_labels(rejection, location, site), *rejection.labels)
         findings.append(
@@ -80,18 +97,18 @@ class Reporter:
 
     def _suspects(self, rejection: Rejection) -> list[tuple[object, object]]:
         """Where each operand got the property that is at fault, the most recent first."""
-        rule = (
-            "shape-mismatch"
-            if rejection.rule in ("backend-rejects", "path-dependent-type")
-            else rejection.rule
-        )
+        rule, values = rejection.rule, _values(rejection)
+        if rule == "path-dependent-type":
+            alike = len({getattr(value.type, "shape", None) for value in values}) == 1 < len(values)
+            rule = "dtype-mismatch" if alike else "shape-mismatch"
         trace = _ORIGINS.get(rule)
         if trace is None:
             return []
-        values = [value for subject in rejection.subjects if (value := ir_value(subject))]
-        sources = [trace(value) for value in values] or [
-            s for s in rejection.subjects if rule == "not-constant"
-        ]
+        if rule == "invalid-argument":
+            values = [value for value in values if isinstance(value.type, TileType)]
+        sources: list[object] = [trace(value) for value in values]
+        if rule == "not-constant":  # A parameter is the same culprit before and after its type is settled.
+            sources = [_parameter_name(each) or each for each in sources or rejection.subjects]
         return [(trace, source) for source in sorted(sources, key=_recency, reverse=True)]
 
     def _also_at(self, index: int, location: Location) -> None:
@@ -102,6 +119,15 @@ class Reporter:
             self.b.result.findings[index] = finding._replace(labels=labels)
 
 
+def _values(rejection: Rejection) -> list[Value]:
+    items = (item for each in rejection.subjects for item in (each if type(each) is tuple else [each]))
+    return [value for item in items if (value := ir_value(item))]
+
+
+def _is_filled(value: object) -> bool:
+    return isinstance(value, Value) and value.op is not None and value.op.kind is Kind.CONSTANT
+
+
 def _recency(value: object) -> tuple[int, int]:
     if not isinstance(value, Value) or value.op is None:
         return 0, 0
@@ -109,11 +135,26 @@ def _recency(value: object) -> tuple[int, int]:
     return getattr(outermost.node, "end_lineno", 0), getattr(value.op.location.node, "end_lineno", 0)
 
 
-def _is_written_in(node: ast.AST, cause: object) -> bool:
-    """The same wrong literal in two places is two faults."""
-    return type(cause) is int and any(
-        isinstance(n, ast.Constant) and n.value == cause for n in ast.walk(node)
-    )
+def _parameter_name(value: object) -> str | None:
+    is_parameter = isinstance(value, Argument) or (isinstance(value, Value) and value.op is None)
+    return getattr(value, "name", None) if is_parameter else None
+
+
+def _causes(rejection: Rejection, node: ast.AST) -> list[object]:
+    """The wrong values that came from elsewhere. The same wrong thing written in two places is two faults."""
+    causes = [] if rejection.cause is None else [rejection.cause]
+    written = list(ast.walk(node))
+    for subject in rejection.subjects:
+        if type(subject) is float or (isinstance(subject, Sym) and subject.kind is SymbolKind.FLOAT):
+            causes.append(subject)
+        elif isinstance(subject, Value) and isinstance(subject.type, ArrayType):
+            misused = rejection.rule in _MISUSES
+            if misused and not any(
+                isinstance(each, ast.Name) and each.id == subject.name for each in written
+            ):
+                causes.append(subject)
+    literals = [each.value for each in written if isinstance(each, ast.Constant)]
+    return [cause for cause in causes if type(cause) not in (int, float) or cause not in literals]
 
 
 def _operand_labels(rejection: Rejection, location: Location, site: Site) -> list[Label]:

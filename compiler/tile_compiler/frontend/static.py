@@ -1,4 +1,4 @@
-"""The compile-time keywords. Their Python is evaluated by `pyeval`, which sees tiles through the hooks here."""
+"""The compile-time keywords. `pyeval` evaluates their Python, and sees tiles through the hooks here."""
 
 from __future__ import annotations
 
@@ -25,12 +25,10 @@ from tile_compiler.values import MISSING, POISON, UNKNOWN, BoundMethod, Builtin,
 
 MAX_ITEMS = 1000
 # The operations that compile-time Python may apply to tiles: those that operators stand for.
-_CALLABLE = frozenset(
-    f"ct.{name}"
-    for name in """add sub mul truediv floordiv pow mod divmod matmul minimum maximum negative cdiv
+_CALLABLE_NAMES = """add sub mul truediv floordiv pow mod divmod matmul minimum maximum negative cdiv
     bitwise_and bitwise_or bitwise_xor bitwise_lshift bitwise_rshift bitwise_not wrapping_add wrapping_sub
-    wrapping_mul greater greater_equal less less_equal equal not_equal foreign_pointer_dtype""".split()
-)
+    wrapping_mul greater greater_equal less less_equal equal not_equal foreign_pointer_dtype"""
+_CALLABLE = frozenset(f"ct.{name}" for name in _CALLABLE_NAMES.split())
 
 
 class _Hooks(pyeval.Hooks):
@@ -44,11 +42,13 @@ class _Hooks(pyeval.Hooks):
             found = members.attribute(self.ev, value, name)
         except Rejection:
             raise pyeval.Raised("AttributeError", f"{mention(value)} has no `{name}`") from None
-        return UNKNOWN if isinstance(found, Extents | BoundMethod) else found
+        return UNKNOWN if isinstance(found, Extents) else found
 
     def operate(self, op: str, *operands: Any) -> object:
         if op == "bool" and is_constant(operands[0]) is False and arguments.is_tile(operands[0]):
             raise pyeval.Raised("ValueError", "a run-time value is neither true nor false at compile time")
+        if op in ("index", "int", "float") and is_constant(operands[0]) is False:
+            raise pyeval.Raised("ValueError", "a run-time value is no number yet at compile time")
         if op in ("bool", "int", "float") and isinstance(operands[0], Typed):
             return (
                 pyeval.operate(op, operands[0].value) if op == "bool" else self.ev.call(Builtin(op), operands)
@@ -57,19 +57,30 @@ class _Hooks(pyeval.Hooks):
             return operators.apply(self.ev, op, *operands)
         if op in operators.ON_TILES and all(map(arguments.is_tile, operands)):
             return operators.apply(self.ev, op, *operands)
-        return (
-            operands[0] is operands[1]
-            if op == "is" and None in operands and not any(map(arguments.is_vague, operands))
-            else UNKNOWN
-        )
+        if op == "is" and None in operands and not any(map(arguments.is_vague, operands)):
+            return operands[0] is operands[1]
+        return UNKNOWN
 
     def call(self, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> object:
         if isinstance(callee, Builtin) and callee.name in _CALLABLE:
             return self.ev.call(callee, args, kwargs)
         if isinstance(callee, Builtin) and callee.name in OPERATIONS and "static" not in callee.name:
-            message = f"`{callee.name}` runs on the device, so compile-time Python cannot call it"
-            raise Rejection("static-eval", message, kind=STATIC_EVAL_ERROR)
+            raise _for_the_device(callee.name)
+        if isinstance(callee, _KernelFunction):
+            raise _for_the_device(callee.closure.name)
         return UNKNOWN
+
+
+class _KernelFunction:
+    """Keeps `pyeval` from running a function that was defined inside the kernel."""
+
+    def __init__(self, closure: Closure) -> None:
+        self.closure = closure
+
+
+def _for_the_device(name: str) -> Rejection:
+    message = f"`{name}` runs on the device, so compile-time Python cannot call it"
+    return Rejection("static-eval", message, kind=STATIC_EVAL_ERROR)
 
 
 def run_python(ev: Evaluator, node: ast.expr, at: ast.AST) -> object:
@@ -83,7 +94,9 @@ def run_python(ev: Evaluator, node: ast.expr, at: ast.AST) -> object:
         value = settle(ev.b, value)
         if isinstance(value, Keywords):
             value = dict(zip(value.key, value.items, strict=True))
-        elif isinstance(value, Closure | Extents) or (isinstance(value, Argument) and not value.run_time):
+        elif isinstance(value, Closure):
+            value = _KernelFunction(value)
+        elif isinstance(value, Extents) or (isinstance(value, Argument) and not value.run_time):
             value = UNKNOWN
         local[name] = value
         return value
@@ -93,9 +106,9 @@ def run_python(ev: Evaluator, node: ast.expr, at: ast.AST) -> object:
         result = pyeval.evaluate(node, lookup, function.source, _Hooks(ev))
         if _has_unknown(result):
             for inner in ast.walk(node):
-                if isinstance(inner, ast.Name) and inner.id in ev.frame.variables and inner.id not in local:
-                    if not isinstance(ev.frame.variables[inner.id][0], Unreadable):
-                        lookup(inner.id)
+                binding = ev.frame.variables.get(inner.id) if isinstance(inner, ast.Name) else None
+                if binding and not isinstance(binding[0], Unreadable):
+                    lookup(ast.unparse(inner))
             if (real := function.scope.run(node, local)) is not UNKNOWN:
                 result = real
     except pyeval.Raised as raised:
@@ -114,6 +127,8 @@ def _into_kernel(ev: Evaluator, value: Any, node: ast.expr) -> object:
     """Unlike a global, an unknown result may be a tile."""
     if type(value) is tuple:
         return tuple([_into_kernel(ev, item, node) for item in value])
+    if isinstance(value, _KernelFunction):
+        return value.closure
     if value is UNKNOWN:
         ev.b.lose("this compile-time expression could not be evaluated")
     return value if isinstance(value, Unknown) else admit(value, ast.unparse(node))
@@ -150,6 +165,7 @@ def _fail(ev: Evaluator, rejection: Rejection, node: ast.AST) -> None:
 
 
 def static_assert(ev: Evaluator, node: ast.Call) -> None:
+    """Where the condition stays symbolic, it becomes a fact."""
     holds = run_python(ev, node.args[0], node)
     if isinstance(holds, Typed):
         holds = holds.value

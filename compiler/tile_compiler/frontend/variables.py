@@ -97,9 +97,9 @@ def name_expression(ev: Evaluator, node: ast.Name) -> object:
     binding = ev.frame.variables.get(name)
     if binding is not None and type(binding[0]) in (Value, int, Argument, tuple):
         return binding[0]
-    if binding is not None or name in ev.frame.outline.locals or isinstance(ev.frame.function, Closure):
-        if (value := find_local(ev, name, node)) is not MISSING:
-            return value
+    nearby = binding is not None or name in ev.frame.outline.locals or isinstance(ev.frame.function, Closure)
+    if nearby and (value := find_local(ev, name, node)) is not MISSING:
+        return value
     if name == POISON_NAME:
         ev.at(node)
         ev.b.lose("this text does not parse")
