@@ -35,8 +35,9 @@ const SETTINGS = {
 };
 
 export class Editor {
-  readonly scratch = mkdtempSync(join(tmpdir(), "tilescope vscode "));
-  readonly workspace = join(this.scratch, "kernels");
+  /** code-server ignores settings whose path has a space. */
+  readonly scratch = mkdtempSync(join(tmpdir(), "tilescope-vscode-"));
+  readonly workspace = join(this.scratch, "my kernels");
   page!: Page;
   private browser: Browser | undefined;
   private serverPid: number | undefined;

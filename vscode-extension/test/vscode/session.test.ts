@@ -28,9 +28,8 @@ const STEPS: Record<string, (editor: Editor) => Promise<void>> = {
     await editor.see(".notification-toast a", "Manage Trust").click();
     await editor.see(".workspace-trust-editor .monaco-button", /^Trust$/).click();
     await editor.see(".workspace-trust-editor", "You trust this folder").waitFor();
-    await editor.page.keyboard.press("Escape");
+    await editor.see('.monaco-modal-editor-block [aria-label^="Close"]').click();
     await editor.command("View: Close Primary Side Bar");
-    await editor.see(".tab", "scale_rows.py").click();
     await editor.see(".statusbar-item", "tilescope").and(editor.page.locator('[aria-label*=".venv"]')).waitFor();
   },
 
@@ -86,7 +85,11 @@ const STEPS: Record<string, (editor: Editor) => Promise<void>> = {
     const box = await editor.see(".xterm-rows > div", "at scale_rows.py:13").boundingBox();
     assert.ok(box);
     await editor.page.mouse.move(box.x + 80, box.y + box.height / 2, { steps: 5 });
-    await editor.see(".monaco-hover a", "Open this frame").click();
+    await editor.see(".monaco-hover", "Open this frame").waitFor();
+    await editor.page.keyboard.down("Control");
+    await editor.page.mouse.down();
+    await editor.page.mouse.up();
+    await editor.page.keyboard.up("Control");
     await editor.see(".tab.active", "scale_rows.py").waitFor();
     await editor.see(".statusbar-item", "Ln 13,").waitFor();
     await editor.command("View: Toggle Panel Visibility");
