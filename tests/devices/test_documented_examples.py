@@ -1,6 +1,7 @@
 """The examples in the docstrings of NVIDIA's installed package print here what they say they print."""
 
 import inspect
+import itertools
 import re
 import textwrap
 
@@ -29,11 +30,12 @@ def documented():
 def examples():
     for name, thing in documented():
         blocks = _DIRECTIVE.findall(f"{inspect.getdoc(thing) or ''}\n")
-        for (_, kind, options, code), (_, following, _, output) in zip(blocks, blocks[1:], strict=False):
+        for (_, kind, options, code), (_, following, _, output) in itertools.pairwise(blocks):
             if (kind, following) == ("code", "output") and "multicast" not in name.lower():
                 code = textwrap.dedent(code)
                 if "kernel_wrapper" in options:
-                    code = f"@ct.kernel\ndef kernel():\n{textwrap.indent(code, '    ')}\nct.launch(stream, (1,), kernel, ())"
+                    body = textwrap.indent(code, "    ")
+                    code = f"@ct.kernel\ndef kernel():\n{body}\nct.launch(stream, (1,), kernel, ())"
                 yield name, _PROGRAM + code, textwrap.dedent(output).strip()
 
 

@@ -13,7 +13,8 @@ from tile_runtime import tile as ct
 def launch(device, body, grid=1, check_nan=False, sanitize=True, **arguments):
     """Checks the finding against the marks `# RULE` and `# related`, and gives it."""
     lanes = "    lanes = ct.arange(8, dtype=ct.int32)\n    i = ct.bid(0)\n"
-    text = f"@ct.kernel\ndef kernel({', '.join(arguments)}):\n{lanes}{textwrap.indent(textwrap.dedent(body), '    ')}\n"
+    body = textwrap.indent(textwrap.dedent(body), "    ")
+    text = f"@ct.kernel\ndef kernel({', '.join(arguments)}):\n{lanes}{body}\n"
     lines = enumerate((HEADER + text).splitlines(), 1)
     marks = {word: number for number, line in lines for word in re.findall(r"# ([\w-]+)", line)}
     related = marks.pop("related", None)
@@ -73,7 +74,8 @@ def test_masked_and_checked_accesses_are_silent(device):
     body = """
         at = i * 8 + lanes
         x = ct.load(X, i, 8) + ct.gather(X, at - 3) + ct.gather(X, at, mask=at < 20, check_bounds=False)
-        x += X.get_raw_memory().load_offset(at, mask=at < 20) + ct.load(X.slice(0, i * 8, min(i * 8 + 8, 20)), 0, 8)
+        x += X.get_raw_memory().load_offset(at, mask=at < 20)
+        x += ct.load(X.slice(0, i * 8, min(i * 8 + 8, 20)), 0, 8)
         ct.store(Y, i, x)
         ct.scatter(Y, at, x, mask=at < 20, check_bounds=False)
     """
@@ -180,7 +182,7 @@ def test_undetermined_padding_is_used(cpu, use):
         "ct.store(Y, 0, ct.sum(ct.where(lanes < 5, x, 0)))",
         "ct.store(Y, 0, ct.sum((lanes < 5) & (x > 0)))",
         "ct.store(Y, 0, ct.sum((lanes < 5) * x.astype(ct.int32)))",
-        "ct.store(X, 0, (x[:, None] @ ct.ones((1, 2), ct.float32)).transpose().extract((1, 0), (1, 8)).reshape((8,)))",
+        "ct.store(X, 0, (x[:, None] @ ct.ones((1, 2), ct.float32)).extract((0, 1), (8, 1)).reshape((8,)))",
         "ct.store(Y, 0, ct.extract(x, 0, 4))",
         "ct.store(Y, 0, ct.insert(x, 1, ct.zeros(4, ct.float32)))",
         "ct.store(Y, 0, ct.extract(ct.pack_to_bytes(x), 19, 1))",
@@ -269,7 +271,7 @@ LOCKED = """
         "ct.store(X, 0, lanes + i)  # data-race # related",
         "ct.scatter(X, lanes + i * 7, i)  # data-race # related",
         "x = ct.load(X, 0, ())  # related\nct.store(X, 0, x + 1)  # data-race",
-        "ct.store(X, i, 5)  # related\nct.store(Lock, i, ct.load(X, i + 1, ()).astype(ct.int32))  # data-race",
+        "ct.store(X, i, 5)  # related\nct.store(Lock, i, ct.int32(ct.load(X, i + 1, ())))  # data-race",
         "if i == 0:\n    ct.store(X, 0, 0)  # related\nct.atomic_add(X, 0, 1)  # data-race",
         "ct.atomic_add(X, 0, 1)  # related\nct.store(X, i + 1, ct.load(X, 0, ()))  # data-race",
         "ct.atomic_add(X, 0, 1, memory_scope=MS.BLOCK)  # data-race # related",
@@ -316,7 +318,7 @@ def test_no_race(cpu, body):
     [
         ("while ct.atomic_cas(X, 0, 0, 1) == 1:  # deadlock\n    pass", 1),
         (
-            "spins = 0\nwhile ct.atomic_add(X, 0, 0) == 0:  # deadlock\n    spins += 1\nct.store(X, 1, spins)",
+            "n = 0\nwhile ct.atomic_add(X, 0, 0) == 0:  # deadlock\n    n += 1\nct.store(X, 1, n)",
             0,
         ),
         ("while i == 2:  # deadlock\n    lanes += 1\nct.store(X, i, lanes)", 2),
@@ -341,7 +343,8 @@ def test_a_bounded_wait_is_no_deadlock(cpu):
 def test_bad_accesses_touch_nothing_else(cpu, far):
     memory = ones(64)
     reads = """
-        x = ct.gather(X, (far, lanes), check_bounds=False) + X.get_raw_memory().load_offset(far * ct.int64(far) * 9)
+        x = ct.gather(X, (far, lanes), check_bounds=False)
+        x += X.get_raw_memory().load_offset(far * ct.int64(far) * 9)
         ct.store(X, (0, 0), x + ct.load(X, (far, far), (1, 8), check_bounds=False))
     """
     launch(cpu, reads, sanitize=False, X=memory[24:40].reshape(2, 8), far=far)

@@ -169,9 +169,8 @@ class Generator:
                 self.block(depth + 1, in_loop)
         elif form in ("for", "while"):
             if form == "for":
-                add(
-                    f"for {counter} in range({self.pick(0, 'b % 2')}, {self.scalar(1)} % 5, {self.pick(1, 1, 2)}):"
-                )
+                bounds = f"{self.pick(0, 'b % 2')}, {self.scalar(1)} % 5, {self.pick(1, 1, 2)}"
+                add(f"for {counter} in range({bounds}):")
             else:
                 add(f"{counter} = {self.scalar(1)} % 4")
                 add(f"while {counter} > 0:")
