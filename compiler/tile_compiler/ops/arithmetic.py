@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from tile_compiler import dtypes, symbols
@@ -28,6 +29,8 @@ SPELLING = {
     **{name: name for name in ("cdiv", "min", "max", "atan2")},
 }
 COMPARISONS = frozenset(["eq", "ne", "lt", "le", "gt", "ge"])
+_OPERAND_OF = {fn: f"an operand of `{spelling}`" for fn, spelling in SPELLING.items()}
+WIDEN = "convert it first, as in `.astype(ct.float32)`"
 BITWISE = INTEGERS | {bool_}
 _NOT_BOOLEAN = NUMERIC - {bool_}
 _PLAIN_FLOATS = FLOATS & ARITHMETIC
@@ -68,11 +71,11 @@ def read_options(
     return options
 
 
-def check_options(fn: str, options: dict[str, Any], dtype: AnyDType, *subjects: object) -> None:
+def check_options(fn: str, options: dict[str, Any], dtype: AnyDType, *subjects: Operand) -> None:
     if mode := options.get("rounding"):
         if mode not in _ROUNDING[fn]:
-            accepted = ", ".join(sorted(option.name for option in _ROUNDING[fn]))
-            raise Rejection("invalid-argument", f"this operation rounds by {accepted}, not by {mode.name}")
+            accepted = either(option.name for option in RoundingMode if option in _ROUNDING[fn])
+            raise Rejection("invalid-argument", f"`rounding_mode` must be {accepted} here, not {mode.name}")
         if not may_be(dtype, float32.options if mode in _PRECISION else _PLAIN_FLOATS):
             needed = "float32" if mode in _PRECISION else "a float dtype with arithmetic"
             raise Rejection(
@@ -80,6 +83,11 @@ def check_options(fn: str, options: dict[str, Any], dtype: AnyDType, *subjects: 
             )
     if options.get("flush_to_zero") and float32 not in dtype.options:
         raise Rejection("unsupported-dtype", f"`flush_to_zero` needs float32, not {dtype}", *subjects)
+
+
+def either(words: Iterable[str]) -> str:
+    *others, last = words
+    return f"{', '.join(others)} or {last}" if others else last
 
 
 def fold(name: str, *values: Any) -> Any:
@@ -111,9 +119,8 @@ def _written(name: str, values: tuple[Any, ...]) -> str:
 def _no_result(name: str, values: tuple[Any, ...], error: Exception) -> Rejection:
     if isinstance(error, TypeError):
         return Rejection("unsupported-dtype", f"{_written(name, values)} needs integers")
-    reason = {ZeroDivisionError: "divides by zero", OverflowError: "is too large"}.get(
-        type(error), "has no value"
-    )
+    reasons: dict[type, str] = {ZeroDivisionError: "divides by zero", OverflowError: "is too large"}
+    reason = reasons.get(type(error), "has no value")
     unhandled = isinstance(error, OverflowError) and name.isidentifier()
     kind = INTERNAL_ERROR if unhandled else VALUE_ERROR
     return Rejection("constant-range", f"{_written(name, values)} {reason}", kind=kind)
@@ -135,8 +142,10 @@ def _typed(b: Builder, value: Any, dtype: AnyDType, *, wraps: bool = False) -> T
         low, high = dtype.bounds
         if not low <= value <= high and b.options.cutile_version >= (1, 8):
             help = "`ct.wrapping_add`, `ct.wrapping_sub` and `ct.wrapping_mul` wrap around"
-            raise Rejection("constant-range", f"this constant overflows {dtype}", kind=VALUE_ERROR, help=help)
-    return Typed(tiles.exact(value, dtype), dtype)
+            shown = value if value.bit_length() < 130 else "result"
+            message = f"the constant {shown} overflows {dtype}, which holds {low} to {high}"
+            raise Rejection("constant-range", message, kind=VALUE_ERROR, help=help)
+    return Typed(tiles.exact(Typed(value, dtype), dtype), dtype)
 
 
 def _fold_typed(
@@ -147,18 +156,19 @@ def _fold_typed(
         return Typed(symbols.opaque(fn, symbols.Kind.NUMBER, x, y), result)
     left, right = tiles.exact(x, dtype), tiles.exact(y, dtype)
     if fn in ("shl", "shr") and isinstance(right, int) and not 0 <= right < dtype.bitwidth:
-        raise Rejection("constant-range", f"{dtype} cannot be shifted by {right}", kind=VALUE_ERROR)
-    if fn in ("min", "max") and (
-        nans := [v for v in (left, right) if isinstance(v, float) and math.isnan(v)]
-    ):
-        return Typed(nans[0] if options.get("propagate_nan") else right if nans[0] is left else left, dtype)
+        message = f"a constant {dtype} can be shifted by 0 to {dtype.bitwidth - 1} bits, not by {right}"
+        raise Rejection("constant-range", message, kind=VALUE_ERROR)
     return _typed(b, fold(SPELLING[fn], left, right), result, wraps=fn == "shl" or "wraps" in options)
 
 
-def _require(b: Builder, allowed: frozenset[DType], message: str, *operands: Operand, help: str = "") -> None:
+def _require(
+    b: Builder, allowed: frozenset[DType], fn: str, takes: str, help: str, *operands: Operand
+) -> None:
     for operand in operands:
-        if not may_be(dtype := dtype_of_operand(b, operand), allowed):
-            raise Rejection("unsupported-dtype", f"{message}, not {dtype}", operand, help=help or None)
+        if allowed.isdisjoint(dtype_of_operand(b, operand).options):
+            given = " and ".join(str(dtype_of_operand(b, each)) for each in operands)
+            message = f"`{SPELLING.get(fn, fn)}` takes {takes}, but gets {given}"
+            raise Rejection("unsupported-dtype", message, operand, help=help or None)
 
 
 def _require_one_dtype(b: Builder, spelling: str, x: Operand, y: Operand) -> None:
@@ -168,41 +178,66 @@ def _require_one_dtype(b: Builder, spelling: str, x: Operand, y: Operand) -> Non
         raise Rejection("dtype-mismatch", message, x, y, help="convert one of them with `.astype(...)`")
 
 
+def _bitwise_dtype(b: Builder, fn: str, x: Operand, y: Operand) -> AnyDType:
+    help = "`&` binds tighter than `<`, so bracket comparisons; `ct.bitcast` gives a float's bits"
+    _require(b, BITWISE, fn, "integers and booleans", help, x, y)
+    _require_one_dtype(b, SPELLING[fn], x, y)
+    dtype = promote(b, x, y)
+    if dtype is dtypes.int8 and bool in (type(x), type(y)):
+        message = f"`{SPELLING[fn]}` does not mix int8 with True or False"
+        raise Rejection("dtype-mismatch", message, x, y, help="write 1 or 0")
+    return promotion.narrowed(dtype, BITWISE)
+
+
 def _common_dtype(b: Builder, fn: str, x: Operand, y: Operand) -> AnyDType:
-    spelling = SPELLING[fn]
     if fn in COMPARISONS:
-        _require(b, NUMERIC, f"`{spelling}` compares numbers", x, y)
+        _require(b, NUMERIC, fn, "numbers", "", x, y)
         return promote(b, x, y)
     if fn in ("and", "or", "xor"):
-        help = "`ct.bitcast` gives a float's bits as an integer"
-        _require(b, BITWISE, f"`{spelling}` takes integers and booleans", x, y, help=help)
-        _require_one_dtype(b, spelling, x, y)
-        return promotion.narrowed(promote(b, x, y), BITWISE)
+        return _bitwise_dtype(b, fn, x, y)
     if fn in ("shl", "shr"):
-        _require(b, INTEGERS, f"`{spelling}` takes integers", x, y)
+        _require(b, INTEGERS, fn, "integers", "convert with `.astype(ct.int32)`", x, y)
         return promotion.narrowed(promote(b, x, y), INTEGERS)
-    help = "convert it first, as in `.astype(ct.float32)`"
-    _require(b, ARITHMETIC, f"`{spelling}` needs a dtype with arithmetic", x, y, help=help)
+    _require(b, ARITHMETIC, fn, "dtypes that have arithmetic", WIDEN, x, y)
     dtype = promote(b, x, y, to_float=fn == "div")
     if dtype is bool_:
         help = "combine masks with `&` and `|`, or convert one with `.astype(ct.int32)`"
-        raise Rejection("unsupported-dtype", f"`{spelling}` is not defined on two booleans", x, y, help=help)
-    dtype = promotion.narrowed(dtype, _NOT_BOOLEAN)
-    folds = all(not isinstance(side, Value) or side.maybe_constant for side in (x, y))
-    if not may_be(dtype, FLOATS) and (fn == "atan2" or (fn == "pow" and not folds)):
-        message = f"`{spelling}` needs a float operand, and both are {dtype}"
-        raise Rejection("unsupported-dtype", message, x, y, help="multiply, or convert the base to a float")
-    return dtype
+        message = f"`{SPELLING[fn]}` is not defined on two booleans"
+        raise Rejection("unsupported-dtype", message, x, y, help=help)
+    if fn in ("atan2", "pow") and not may_be(dtype, FLOATS) and (fn == "atan2" or not _may_fold(x, y)):
+        given = f"{dtype_of_operand(b, x)} and {dtype_of_operand(b, y)}"
+        help = f"{'multiply, or ' * (fn == 'pow')}convert one with `.astype(ct.float32)`"
+        raise Rejection(
+            "unsupported-dtype", f"`{SPELLING[fn]}` needs a float, but gets {given}", x, y, help=help
+        )
+    return promotion.narrowed(dtype, _NOT_BOOLEAN)
+
+
+def _may_fold(*operands: Operand) -> bool:
+    """Constants are folded before most checks, and their options are ignored."""
+    return all(map(tiles.may_be_constant, operands))
+
+
+def _fold_loose(spelling: str, x: Any, y: Any) -> Operand:
+    """Float operands are rounded to float32 first. Python's own result reads better, so it stands where no
+    later operation can tell the two apart."""
+    if float not in (type(x), type(y)) or Sym in (type(x), type(y)):
+        return loose(fold(spelling, x, y))
+    result = fold(spelling, tiles.seen(x), tiles.seen(y))
+    with contextlib.suppress(Rejection):
+        if tiles.seen(readable := fold(spelling, x, y)) == tiles.seen(result):
+            result = readable
+    return loose(result)
 
 
 def binary(
     b: Builder, fn: str, left: object, right: object, options: dict[str, Any] | None = None
 ) -> Operand:
-    x = left if type(left) is int else arguments.tile(b, left, f"an operand of `{SPELLING[fn]}`")
-    y = right if type(right) is int else arguments.tile(b, right, f"an operand of `{SPELLING[fn]}`")
+    what = _OPERAND_OF[fn]
+    x = left if type(left) is int else arguments.tile(b, left, what)
+    y = right if type(right) is int else arguments.tile(b, right, what)
     if _is_loose(x) and _is_loose(y):
-        result = fold(SPELLING[fn], x, y)
-        return dtypes.convert(result, float32) if fn == "atan2" and type(result) is float else loose(result)
+        return _fold_loose(SPELLING[fn], x, y)
     return _apply(b, fn, x, y, _common_dtype(b, fn, x, y), options or {})
 
 
@@ -216,16 +251,20 @@ def _apply(b: Builder, fn: str, x: Operand, y: Operand, dtype: AnyDType, options
         _needs_arithmetic(b, result, dtype, "be compared")
         return result
     if options:
-        check_options(fn, options, dtype, x, y)
+        if not _may_fold(x, y):
+            check_options(fn, options, dtype, x, y)
         options = {name: value for name, value in options.items() if name != "wraps"}
-    return derive(b, Kind.BINARY, TileType(dtype, shape), *operands, fn=fn, **options)
+    result = derive(b, Kind.BINARY, TileType(dtype, shape), *operands, fn=fn, **options)
+    if fn == "cdiv" and not may_be(dtype, INTEGERS) and not result.maybe_constant:
+        b.backend_fault(
+            result.op, f"`ct.cdiv` takes integers, not {dtype}", x, y, help="use `ct.ceil(x / y)`"
+        )
+    return result
 
 
 def _needs_arithmetic(b: Builder, result: Value, dtype: AnyDType, action: str) -> None:
-    if not may_be(dtype, ARITHMETIC):
-        b.backend_fault(
-            result.op, f"{dtype} cannot {action}", help="convert it first, as in `.astype(ct.float32)`"
-        )
+    if not may_be(dtype, ARITHMETIC) and not result.maybe_constant:
+        b.backend_fault(result.op, f"{dtype} cannot {action}", help=WIDEN)
 
 
 def wrapping(b: Builder, fn: str, left: object, right: object) -> Operand:
@@ -243,7 +282,7 @@ def wrapping(b: Builder, fn: str, left: object, right: object) -> Operand:
 
 def divide_with_remainder(b: Builder, left: object, right: object) -> tuple[Operand, Operand]:
     x, y = (arguments.tile(b, side, "an operand of `divmod`") for side in (left, right))
-    if not (_is_loose(x) and _is_loose(y)) and not may_be(dtype := _common_dtype(b, "mod", x, y), INTEGERS):
+    if not _may_fold(x, y) and not may_be(dtype := _common_dtype(b, "mod", x, y), INTEGERS):
         raise Rejection(
             "unsupported-dtype", f"`divmod` takes integers, not {dtype}", x, y, help="use `//` and `%`"
         )
@@ -256,14 +295,16 @@ def math_function(b: Builder, fn: str, value: object, options: dict[str, Any] | 
         return loose(fold(fn, x))
     dtype = dtype_of_operand(b, x)
     if fn in ("floor", "ceil"):
-        _require(b, FLOATS, f"`{fn}` takes floats", x)
+        _require(b, FLOATS, fn, "floats", "an integer is whole already", x)
     elif fn != "abs":
         dtype = promotion.floating(dtype)
     if not isinstance(x, Value):
-        return Typed(tiles.exact(fold(fn, tiles.exact(x, dtype)), dtype), dtype)
+        folded = Typed(fold(fn, tiles.exact(x, dtype)), dtype)
+        return Typed(tiles.exact(folded, dtype, INTERNAL_ERROR), dtype)
     if fn == "abs" and dtype is bool_:
         return x
-    check_options(fn, options or {}, dtype, x)
+    if options and not x.maybe_constant:
+        check_options(fn, options, dtype, x)
     shape = shape_of(x)
     result = derive(
         b, Kind.UNARY, TileType(dtype, shape), conform(b, x, dtype, shape), fn=fn, **options or {}

@@ -3,9 +3,18 @@
 from __future__ import annotations
 
 from tile_compiler import symbols
-from tile_compiler.dtypes import INTEGERS, NUMERIC, AnyDType, DType, int32, int64, pointer_to
+from tile_compiler.dtypes import (
+    INTEGERS,
+    NUMERIC,
+    AnyDType,
+    float4_e2m1fn,
+    int32,
+    int64,
+    pointer_to,
+    symbolic_dtype,
+)
 from tile_compiler.enums import PaddingMode
-from tile_compiler.ir.core import Kind, Value
+from tile_compiler.ir.core import Kind, Op, Value
 from tile_compiler.ops.arithmetic import binary
 from tile_compiler.ops.registry import operation
 from tile_compiler.semantics import arguments, promotion, tiles
@@ -99,7 +108,12 @@ def slice_(b: Builder, array: object, /, axis: object, start: object, stop: obje
     low, high = (None if isinstance(end, Value) else tiles.plain(end) for end in ends)
     known = [end for end in (low, high) if isinstance(end, int)]
     if known != sorted(known) or min(known, default=0) < 0:
-        raise Rejection("invalid-index", "a slice needs 0 <= start <= stop")
+        given = " and ".join(
+            f"`{name}` is {end}" for name, end in (("start", low), ("stop", high)) if end in known
+        )
+        raise Rejection("invalid-index", f"a slice needs 0 <= start <= stop, but {given}")
+    if any(isinstance(end, Value | Typed) for end in ends):
+        promotion.promote(b, *ends)  # The size is their difference.
     size = None if low is None or high is None else symbols.apply("-", high, low)
     if type_.shape is not None:
         sizes = tuple(None if at is None else size if n == at else dim for n, dim in enumerate(type_.shape))
@@ -132,9 +146,8 @@ def viewed_array(b: Builder, view: object) -> Value:
 def foreign_pointer(b: Builder, array: Value) -> Value:
     """The address of the first element, for `ct.Array.from_foreign`."""
     dtype = array_type(array).dtype
-    if not isinstance(dtype, DType):
-        return b.opaque(TileType(promotion.one_of({pointer_to(option) for option in NUMERIC})), array)
-    return b.emit(Kind.ARRAY_POINTER, TileType(pointer_to(dtype)), array)
+    pointer = symbolic_dtype(f"foreign_pointer[{dtype}]", frozenset(map(pointer_to, dtype.options)))
+    return b.emit(Kind.ARRAY_POINTER, TileType(pointer), array)
 
 
 @operation("Array.from_foreign")
@@ -173,7 +186,7 @@ def list_item(b: Builder, arrays: Value, index: object) -> Value:
 
 
 def tile_shape_in(b: Builder, array: Value, shape: object, what: str = "the shape") -> Shape | None:
-    dims = arguments.shape_of_rank(b, shape, rank_of(b, array), what)
+    dims = arguments.shape_of_rank(b, shape, rank_of(b, array), what, "the array")
     if dims:
         arguments.require_rank(b, array, len(dims), what)
     return dims
@@ -195,11 +208,23 @@ def axis_order(b: Builder, order: object, array: Value) -> tuple[int, ...] | Non
     return tuple(axes) if len(axes) == len(given) else None
 
 
-def count_tiles(b: Builder, array: Value, axis: int | None, step: Dim | None) -> Value:
+def check_view(b: Builder, op: Op | None, array: Value, shape: Shape | None) -> None:
+    """For any operation that cuts the array into tiles of this shape."""
+    type_ = array_type(array)
+    if rank_of(b, array) == 0:
+        help = "`ct.gather(x, ())` reads its element, and `ct.scatter(x, (), value)` writes it"
+        b.backend_fault(op, "an array with no axes has no tiles", array, help=help)
+    elif type_.dtype is float4_e2m1fn:
+        tiles.check_packing(b, op, type_.dtype, shape)
+
+
+def _count_tiles(b: Builder, array: Value, axis: int | None, step: Dim | None, shape: Shape | None) -> Value:
     if axis is None or step is None:
         return b.emit(Kind.OPAQUE, TileType(int32), array, effects=False)
     size = b.emit(Kind.ARRAY_SIZE, TileType(array_type(array).index_dtype), array, axis=axis)
-    return tiles.conform(b, binary(b, "cdiv", size, step), int32, ())
+    count = tiles.conform(b, binary(b, "cdiv", size, step), int32, ())
+    check_view(b, count.op, array, shape)
+    return count
 
 
 @operation("num_tiles")
@@ -209,8 +234,8 @@ def num_tiles(b: Builder, array: object, /, axis: object, shape: object, order: 
     dims = tile_shape_in(b, source, shape)
     at, axes = arguments.axis(b, axis, rank_of(b, source), source), axis_order(b, order, source)
     if at is None or axes is None or dims is None:
-        return count_tiles(b, source, None, None)
-    return count_tiles(b, source, axes[at], dims[at] if dims else 1)
+        return _count_tiles(b, source, None, None, dims)
+    return _count_tiles(b, source, axes[at], dims[at] if dims else 1, dims)
 
 
 @operation("Array.tiled_view")
@@ -223,7 +248,7 @@ def tiled_view(
     padding_mode: object = PaddingMode.UNDETERMINED,
     traversal_steps: object = None,
 ) -> TiledView:
-    """The array cut into tiles of one shape, which start `traversal_steps` elements apart if that is given."""
+    """The array cut into tiles of one shape, which may be set `traversal_steps` elements apart."""
     source = arguments.array(b, array)
     dims = tile_shape_in(b, source, tile_shape, "`tile_shape`")
     padding = arguments.member(b, padding_mode, PaddingMode, "`padding_mode`")
@@ -252,12 +277,13 @@ def view_steps(b: Builder, view: TiledView) -> object:
 
 def view_parts(b: Builder, view: object) -> tuple[Value, Shape | None, PaddingMode | None, Shape | None]:
     """A tiled view's array, tile shape, padding and steps."""
-    return viewed_array(b, view), *(view.key if isinstance(view, TiledView) else (None, None, None))
+    shape, padding, steps = view.key if isinstance(view, TiledView) else (None, None, None)
+    return viewed_array(b, view), shape, padding, steps
 
 
 @operation("TiledView.num_tiles")
 def view_num_tiles(b: Builder, view: object, axis: object) -> Value:
     """How many tiles the view has along `axis`."""
-    array, _, _, steps = view_parts(b, view)
+    array, shape, _, steps = view_parts(b, view)
     at = arguments.axis(b, axis, rank_of(b, array), array)
-    return count_tiles(b, array, at, None if at is None or steps is None else steps[at])
+    return _count_tiles(b, array, at, None if at is None or steps is None else steps[at], shape)

@@ -2,18 +2,30 @@
 
 from __future__ import annotations
 
-from tile_compiler.dtypes import INTEGERS, NUMERIC, AnyDType, DType, bool_, int32, pointer_to
+from tile_compiler.dtypes import (
+    ARITHMETIC,
+    INTEGERS,
+    NUMERIC,
+    AnyDType,
+    DType,
+    bool_,
+    float64,
+    int32,
+    pointer_to,
+)
 from tile_compiler.ir.core import Kind, Value
 from tile_compiler.ops.arithmetic import binary
 from tile_compiler.ops.registry import operation
 from tile_compiler.semantics import arguments, tiles
 from tile_compiler.semantics.builder import Builder
-from tile_compiler.semantics.objects import Operand, mention
+from tile_compiler.semantics.objects import Operand, is_constant, mention
 from tile_compiler.semantics.promotion import may_be
 from tile_compiler.semantics.rejection import INTERNAL_ERROR, VALUE_ERROR, Rejection
 from tile_compiler.symbols import Dim, Sym
 from tile_compiler.types import Shape, TileType
 from tile_compiler.values import UNKNOWN, Typed
+
+_COUNTING = ARITHMETIC - {bool_}
 
 
 def _grid_scalar(b: Builder, kind: Kind, axis: object) -> Value:
@@ -63,7 +75,11 @@ def full(b: Builder, shape: object, fill_value: object, dtype: object) -> Operan
     if isinstance(fill, Value):
         return conform_scalar(b, fill, target, dims)
     value = _exact_fill(fill, target)
-    return Typed(value, target) if dims == () else tiles.splat(b, fill, target, dims)
+    if dims == ():
+        return Typed(value, target)
+    result = tiles.splat(b, fill, target, dims)
+    result.maybe_constant = dims is None
+    return result
 
 
 def conform_scalar(b: Builder, scalar: Value, dtype: AnyDType, shape: Shape | None) -> Value:
@@ -88,8 +104,14 @@ def iota(b: Builder, size: Dim, dtype: AnyDType = int32) -> Value:
     return b.emit(Kind.IOTA, TileType(dtype, (size,)))
 
 
-def _is_constant(value: object, number: int) -> bool:
-    return isinstance(value, int | float | Typed) and tiles.plain(value) == number
+def _may_equal(value: object, number: int) -> bool | None:
+    if isinstance(value, int | float | Typed) and not isinstance(known := tiles.plain(value), Sym):
+        return known == number
+    return (
+        None
+        if is_constant(value) is not False and (arguments.is_tile(value) or arguments.is_vague(value))
+        else False
+    )
 
 
 @operation("arange")
@@ -105,13 +127,15 @@ def arange(b: Builder, size: object, /, *, dtype: object, start: object = 0, ste
         and isinstance(count, int)
         and count >> target.bitwidth > 1
     ):
-        b.backend_fault(ramp.op, f"{target} cannot count {count} elements", help="use a wider dtype")
+        message = f"{target} has {1 << target.bitwidth} values, too few to count {count} elements"
+        b.backend_fault(ramp.op, message, help="use a wider dtype")
     result = tiles.convert(b, ramp, target)
     for fn, name, value, neutral in (("mul", "`step`", step, 1), ("add", "`start`", start, 0)):
-        if not _is_constant(value, neutral):
-            if isinstance(value, Sym) and target is bool_:
-                continue
-            result = binary(b, fn, result, tiles.convert(b, arguments.tile(b, value, name), target))
+        is_neutral = _may_equal(value, neutral)
+        if is_neutral or (is_neutral is None and not may_be(target, _COUNTING)):
+            continue  # Only the neutral value, which is skipped, suits a dtype without arithmetic.
+        operand = arguments.unchecked_tile(b, value, name)
+        result = binary(b, fn, result, tiles.convert(b, operand, target))
     return result
 
 
@@ -142,10 +166,15 @@ def astile(b: Builder, value: object, /, *, dtype: object) -> Operand:
         return b.opaque(TileType(target, None))
     if shape == ():
         return tiles.convert(b, leaves[0], target)
-    if not any(isinstance(leaf, Value | Sym) for leaf in leaves):
+    if not any(isinstance(leaf, Value) or isinstance(tiles.plain(leaf), Sym) for leaf in leaves):
         values = tuple(_exact_fill(leaf, target) for leaf in leaves)
-        return b.emit(Kind.TABLE, TileType(target, shape), values=values)
-    parts, size = [tiles.reshape(b, tiles.conform(b, leaf, target, ()), (1,)) for leaf in leaves], 1
+        table = b.emit(Kind.TABLE, TileType(target, shape), values=values)
+        tiles.check_packing(b, table.op, target, shape)
+        return table
+    parts, size = (
+        [tiles.reshape(b, tiles.materialize(b, tiles.convert(b, leaf, target)), (1,)) for leaf in leaves],
+        1,
+    )
     while len(parts) > 1:
         size *= 2
         pairs = zip(parts[::2], parts[1::2], strict=True)
@@ -159,9 +188,9 @@ def construct(b: Builder, dtype: AnyDType, value: object = 0) -> Operand:
         raise Rejection(
             "unsupported-call", f"{dtype} cannot be called", help="use `ct.full` or `.astype(...)`"
         )
-    if isinstance(value, str):
+    if isinstance(value, str) and dtype is not bool_:
         try:
-            value = int(value) if dtype.options <= INTEGERS else float(value)
+            value = int(value) if dtype.options <= INTEGERS else Typed(float(value), float64)
         except ValueError:
             raise Rejection("invalid-argument", f"{value!r} is no {dtype}") from None
     try:
@@ -171,7 +200,7 @@ def construct(b: Builder, dtype: AnyDType, value: object = 0) -> Operand:
         raise
     if isinstance(operand, Value):
         return conform_scalar(b, operand, dtype, ())
-    return Typed(tiles.exact(operand, dtype), dtype)
+    return tiles.cast_constant(operand, dtype)
 
 
 @operation("foreign_pointer_dtype")

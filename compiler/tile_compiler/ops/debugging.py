@@ -52,7 +52,7 @@ def _watched(b: Builder, condition: Value, depth: int = 0) -> Iterator[tuple[str
 @operation("assert_")
 def assert_(b: Builder, cond: object, /, message: object = None) -> None:
     """Stops the kernel unless every element of the boolean tile `cond` is true. The message is constant."""
-    operand = arguments.tile(b, cond, "the condition", arguments.BOOLEAN, "boolean")
+    operand = arguments.condition(b, cond, "the condition")
     if isinstance(message, Text):
         help = "an f-string with a number in it is a run-time value; `ct.print` can show it"
         raise Rejection("not-constant", "the message must be a constant string", help=help)
@@ -126,7 +126,7 @@ def _indirect(name: str) -> Rejection:
 
 @operation("static_eval")
 def static_eval(b: Builder, expr: object, /) -> None:
-    """Evaluates a Python expression at compile time. It sees constants, and the shapes and dtypes of tiles."""
+    """Evaluates a Python expression at compile time. It sees constants, and the types of tiles."""
     raise _indirect("static_eval")
 
 

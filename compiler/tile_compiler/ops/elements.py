@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from tile_compiler.dtypes import INTEGERS, NUMERIC, bool_, int32
+from tile_compiler.dtypes import INTEGERS, bool_, float4_e2m1fn, int32, uint64
 from tile_compiler.enums import PADDING_VALUES, PaddingMode
-from tile_compiler.ir.core import Kind, Value
+from tile_compiler.ir.core import Kind, Op, Value
 from tile_compiler.ops.arithmetic import binary
 from tile_compiler.ops.arrays import viewed_array
 from tile_compiler.ops.creation import iota
@@ -47,18 +47,18 @@ class Elements(NamedTuple):
     def data(self, b: Builder, value: object, role: str) -> Value:
         return conform(b, storable(b, self.fit(b, value, role), self.array, role), *self.type)
 
-    def access(self, b: Builder, kind: Kind, *data: Value, **attributes: object) -> Value | None:
+    def access(self, b: Builder, kind: Kind, *data: Value, **attributes: object) -> Op:
         indices = [tiles.stretch(b, index, self.shape) for index in self.indices]
         operands = (self.array, conform(b, self.mask, bool_, self.shape), *data, *indices)
         op = b.append(kind, operands, check_bounds=self.check_bounds, raw=self.raw, **attributes)
         op.results = () if kind is Kind.SCATTER else (Value(self.type, op),)
-        return op.results[0] if op.results else None
+        return op
 
 
 def _masked(b: Builder, elements: Elements, mask: object) -> Elements:
     if mask is None:
         return elements
-    operand = arguments.tile(b, mask, "`mask`", arguments.BOOLEAN, "boolean")
+    operand = arguments.condition(b, mask, "`mask`")
     return elements._replace(mask=elements.fit(b, operand, "`mask`"))
 
 
@@ -78,22 +78,30 @@ def indexed(
 
 
 def at_offsets(b: Builder, memory: object, offset: object, mask: object) -> Elements:
-    operand = arguments.tile(b, offset, "the offset", NUMERIC, "numeric")
+    operand = arguments.numeric(b, arguments.unchecked_tile(b, offset, "the offset"), "the offset")
     if not promotion.may_be(dtype_of_operand(b, operand), INTEGERS):
-        operand = tiles.convert(b, operand, int32)  # NVIDIA's compiler converts whatever it is given.
+        operand = tiles.convert(b, operand, uint64)  # NVIDIA's compiler converts whatever it is given.
     return _masked(
         b, Elements(viewed_array(b, memory), (operand,), shape_of(operand), True, False, True), mask
     )
 
 
-def _gather(b: Builder, elements: Elements, padding_value: object, latency: object) -> Value | None:
+def _check_addressable(b: Builder, op: Op, elements: Elements) -> None:
+    if elements.type.dtype is float4_e2m1fn:
+        message = f"{float4_e2m1fn} is packed in pairs, so its elements have no addresses of their own"
+        b.backend_fault(op, message, elements.array, help="move whole tiles with `ct.load` and `ct.store`")
+
+
+def _gather(b: Builder, elements: Elements, padding_value: object, latency: object) -> Value:
     padding = elements.data(b, padding_value, "`padding_value`")
-    return elements.access(b, Kind.GATHER, padding, latency=read_latency(b, latency))
+    op = elements.access(b, Kind.GATHER, padding, latency=read_latency(b, latency))
+    _check_addressable(b, op, elements)
+    return op.results[0]
 
 
 def _scatter(b: Builder, elements: Elements, value: object, latency: object) -> None:
     data = elements.data(b, value, "the stored value")
-    elements.access(b, Kind.SCATTER, data, latency=read_latency(b, latency))
+    _check_addressable(b, elements.access(b, Kind.SCATTER, data, latency=read_latency(b, latency)), elements)
 
 
 @operation("gather")
@@ -107,7 +115,7 @@ def gather(
     padding_value: object = 0,
     check_bounds: object = True,
     latency: object = None,
-) -> Value | None:
+) -> Value:
     """The elements at `indices`: one integer tile for each axis, broadcast together. Those outside the array,
     negative indices included, and those that `mask` excludes give `padding_value`."""
     return _gather(b, indexed(b, array, indices, check_bounds, mask), padding_value, latency)
@@ -139,7 +147,7 @@ def load_offset(
     mask: object = None,
     padding_value: object = 0,
     latency: object = None,
-) -> Value | None:
+) -> Value:
     """The elements at these offsets from the array's start. Only `mask` keeps them in bounds."""
     elements = at_offsets(b, memory, offset, mask)
     if padding_value is None:
@@ -198,7 +206,7 @@ def _advanced(b: Builder, array: object, indices: object) -> Elements:
         if isinstance(item, IndexSlice):
             start, length = item.items[0], arguments.integer(b, item.items[1], "the length of a `ct.Slice`")
             arguments.shape(b, (length,))
-            lines.append(binary(b, "add", iota(b, length), start))
+            lines.append(binary(b, "add", iota(b, length), tiles.convert(b, start, int32)))
         else:
             lines.append(arguments.tile(b, item, "the index tile", INTEGERS, "an integer tile"))
             if shape_of(lines[-1]) is None:
@@ -206,6 +214,21 @@ def _advanced(b: Builder, array: object, indices: object) -> Elements:
             if len(shape_of(lines[-1]) or ()) != 1:
                 raise arguments.wrong("the index tile", "1-d", lines[-1], "rank-mismatch")
     return along_axes(b, source, lines, tuple(dim for line in lines for dim in shape_of(line) or ()))
+
+
+def _check_advanced(b: Builder, op: Op, elements: Elements, indices: object) -> None:
+    if type(indices) is not tuple or elements.shape is None:
+        return
+    [picks] = [item for item in indices if not isinstance(item, IndexSlice)]
+    dtype = dtype_of_operand(b, arguments.tile(b, picks, "the index tile"))
+    if all(option.bitwidth < 32 for option in dtype.options):
+        message = f"the index tile needs 32 bits or more, and {dtype} has fewer"
+        b.backend_fault(op, message, picks, help="convert it with `.astype(ct.int32)`")
+    strides = array_type(elements.array).strides
+    if elements.type.dtype is float4_e2m1fn and picks is indices[-1] and (not strides or strides[-1] == 1):
+        message = f"{float4_e2m1fn} is packed along the last axis, which therefore takes only a `ct.Slice`"
+        b.backend_fault(op, message, picks)
+    tiles.check_packing(b, op, *elements.type)
 
 
 @operation("load_advanced_indexing")
@@ -218,7 +241,7 @@ def load_advanced_indexing(
     padding_mode: object = PaddingMode.UNDETERMINED,
     latency: object = None,
     allow_tma: object = None,
-) -> Value | None:
+) -> Value:
     """The tile that one 1-d tile of element indices, and a `ct.Slice` on every other axis, pick out."""
     elements = _advanced(b, array, indices)
     mode = arguments.member(b, padding_mode, PaddingMode, "`padding_mode`")
@@ -230,9 +253,10 @@ def load_advanced_indexing(
             padding = tiles.splat(b, PADDING_VALUES[mode], *elements.type)
         except (KeyError, Rejection):  # Undetermined, or a value that the dtype lacks.
             padding = b.emit(Kind.UNDEFINED, elements.type)
-    result = elements.access(b, Kind.GATHER, padding, latency=hints["latency"])
-    check_padding(b, result and result.op, elements.array, mode)
-    return result
+    op = elements.access(b, Kind.GATHER, padding, latency=hints["latency"])
+    check_padding(b, op, elements.array, mode)
+    _check_advanced(b, op, elements, indices)
+    return op.results[0]
 
 
 @operation("store_advanced_indexing")
@@ -257,4 +281,6 @@ def store_advanced_indexing(
     ):
         message = f"the indices pick out shape {show(elements.shape)}, but the tile has {show(shape)}"
         raise Rejection("shape-mismatch", message, operand)
-    _scatter(b, elements, operand, read_hints(b, latency, allow_tma)["latency"])
+    data = elements.data(b, operand, "the stored value")
+    op = elements.access(b, Kind.SCATTER, data, latency=read_hints(b, latency, allow_tma)["latency"])
+    _check_advanced(b, op, elements, indices)

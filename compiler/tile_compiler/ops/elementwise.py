@@ -7,13 +7,13 @@ from tile_compiler.dtypes import FLOATS, NUMERIC, AnyDType, DType, bool_
 from tile_compiler.enums import RoundingMode
 from tile_compiler.ir.core import Kind, Value
 from tile_compiler.ops import arithmetic
-from tile_compiler.ops.arithmetic import SPELLING, binary, math_function, read_options
+from tile_compiler.ops.arithmetic import SPELLING, binary, either, math_function, read_options
 from tile_compiler.ops.registry import operation
 from tile_compiler.semantics import arguments, tiles
 from tile_compiler.semantics.builder import Builder
 from tile_compiler.semantics.extents import broadcast_shapes
 from tile_compiler.semantics.objects import Operand
-from tile_compiler.semantics.promotion import dtype_of_operand, may_be, promote
+from tile_compiler.semantics.promotion import dtype_of_operand, may_be, may_equal, promote
 from tile_compiler.semantics.rejection import Rejection
 from tile_compiler.semantics.tiles import conform, shape_of
 from tile_compiler.types import TileType
@@ -190,10 +190,14 @@ def _check_rounding(x: Operand, source: AnyDType, target: AnyDType, mode: Roundi
         message = f"`rounding_mode` is for conversions between floats, not from {source} to {target}"
         raise Rejection("invalid-argument", message, x)
     if isinstance(target, DType) and target.is_float and source.options <= FLOATS - {target}:
-        accepted = {option.name for dtype in source.options for option in rounding_modes(dtype, target)}
-        if (name := mode.name if mode else "RN") not in accepted:
-            message = f"{source} converts to {target} by {' or '.join(sorted(accepted))}, not by {name}"
-            raise Rejection("invalid-argument", message, x, help="name one in `rounding_mode`")
+        accepted = {option for dtype in source.options for option in rounding_modes(dtype, target)}
+        if (mode or RoundingMode.RN) not in accepted:
+            names = [option.name for option in RoundingMode if option in accepted]
+            given = mode.name if mode else "the default, RN"
+            message = f"{source} rounds to {target} by {either(names)}, not by {given}"
+            raise Rejection(
+                "invalid-argument", message, x, help=f"pass `rounding_mode=ct.RoundingMode.{names[0]}`"
+            )
 
 
 @operation("astype")
@@ -204,11 +208,12 @@ def astype(b: Builder, x: object, dtype: object, /, *, rounding_mode: object = N
     if options or rounding_mode is None:
         _check_rounding(operand, dtype_of_operand(b, operand), target, options.get("rounding"))
     if options and not isinstance(operand, Value) and dtype_of_operand(b, operand) != target:
-        operand = tiles.materialize(b, operand)
-        result = tiles.convert(b, operand, target, **options)
-        result.maybe_constant = True  # type: ignore[union-attr]
-        return result
-    return tiles.convert(b, operand, target, **options)
+        operand = tiles.materialize(b, operand)  # A constant is not folded with a rounding mode.
+    if not isinstance(operand, Value):
+        return tiles.convert(b, operand, target)
+    if rounding_mode is not None and not options:
+        options = {"rounding": None}
+    return tiles.convert_value(b, operand, target, **options)
 
 
 @operation("Tile.astype", doc=astype.__doc__)
@@ -224,14 +229,19 @@ def bitcast(b: Builder, x: object, /, dtype: object) -> Operand:
     source, target = dtype_of_operand(b, operand), arguments.dtype(b, dtype)
     if target is bool_:
         raise Rejection("unsupported-dtype", "bits cannot be read as bool_", help="compare with zero")
-    if {option.bitwidth for option in source.options}.isdisjoint(
-        option.bitwidth for option in target.options
-    ):
-        message = f"a bitcast keeps the width, but {source} and {target} differ in theirs"
-        raise Rejection("dtype-mismatch", message, operand)
+    widths = [{option.bitwidth for option in side.options} for side in (source, target)]
+    if widths[0].isdisjoint(widths[1]):
+        old, new = (either(map(str, sorted(side))) for side in widths)
+        message = f"a bitcast keeps the width, but {source} has {old} bits and {target} has {new}"
+        raise Rejection("dtype-mismatch", message, operand, help="`.astype(...)` converts values")
     if source == target:
         return operand
-    return b.emit(Kind.BITCAST, TileType(target, shape_of(operand)), tiles.materialize(b, operand))
+    result = b.emit(Kind.BITCAST, TileType(target, shape_of(operand)), tiles.materialize(b, operand))
+    if may_equal(source, target):
+        result.maybe_constant = tiles.may_be_constant(operand)
+    elif dtypes.tfloat32 in (source, target):
+        b.backend_fault(result.op, "tfloat32 has no bitcast", help="go through float32 with `.astype(...)`")
+    return result
 
 
 @operation("assume_divisible_by")
@@ -244,7 +254,10 @@ def assume_divisible_by(b: Builder, x: object, divisor: object) -> Operand:
     if factor < 1:
         raise arguments.wrong("`divisor`", "positive", factor)
     if isinstance(operand, Value):
-        return tiles.derive(b, Kind.ASSUME, tiles.tile_type(b, operand), operand, divisor=factor)
+        result = tiles.derive(b, Kind.ASSUME, tiles.tile_type(b, operand), operand, divisor=factor)
+        if (factor & factor - 1 or factor > 2**62) and not result.maybe_constant:
+            b.backend_fault(result.op, f"`divisor` must be a power of two up to 2**62, not {factor}")
+        return result
     if isinstance(number := tiles.plain(operand), int) and number % factor:
         raise Rejection("invalid-argument", f"the constant {number} is no multiple of {factor}")
     return operand

@@ -12,10 +12,10 @@ from tile_compiler.semantics.builder import Builder
 from tile_compiler.semantics.extents import show
 from tile_compiler.semantics.objects import Operand
 from tile_compiler.semantics.promotion import dtype_of_operand, may_be
-from tile_compiler.semantics.rejection import Rejection
+from tile_compiler.semantics.rejection import INTERNAL_ERROR, Rejection
 from tile_compiler.semantics.tiles import conform, shape_of
 from tile_compiler.symbols import apply, divide_exactly
-from tile_compiler.types import Shape, TileType
+from tile_compiler.types import Shape
 
 _FP8 = frozenset([dt.float8_e4m3fn, dt.float8_e5m2])
 _BYTES = frozenset([dt.int8, dt.uint8])
@@ -27,6 +27,7 @@ _ACCUMULATORS: dict[DType, tuple[DType, ...]] = {
     dt.float64: (dt.float64,),
 }
 _INPUTS = frozenset(_ACCUMULATORS)
+_TAKES = "the factors may be floats (8-bit: e4m3fn or e5m2), int8 or uint8"
 # How many elements may share one scale, by the dtypes of data and scale.
 _SCALE_BLOCKS = {
     **{(data, dt.float8_e8m0fnu): (32,) for data in _FP8},
@@ -65,7 +66,7 @@ def _input_dtypes(b: Builder, x: Operand, y: Operand) -> frozenset[DType]:
         )
     if common.isdisjoint(_INPUTS):
         shown = left if not may_be(left, _INPUTS) else right
-        raise Rejection("unsupported-dtype", f"there is no matrix product of {shown}", x, y)
+        raise Rejection("unsupported-dtype", f"there is no matrix product of {shown}", x, y, help=_TAKES)
     return common & _INPUTS
 
 
@@ -99,19 +100,20 @@ def _emit(b: Builder, x: Value, y: Value, acc: Value, fast: bool | None) -> Valu
 
 @operation("mma")
 def mma(b: Builder, x: object, y: object, /, acc: object, *, use_fast_acc: object = False) -> Value:
-    """`acc + x @ y` in the dtype of `acc`, on tensor cores. The factors share a dtype and are not promoted."""
+    """`acc + x @ y` in the dtype of `acc`, on tensor cores. The factors must share a dtype."""
     fast = arguments.flag(b, use_fast_acc, "`use_fast_acc`")
     left, right = _matrix(b, x, "the first factor"), _matrix(b, y, "the second factor")
     total = arguments.numeric(b, acc, "`acc`")
     shapes = _fit(b, left, right, total)
     inputs = _input_dtypes(b, left, right)
     if fast and inputs.isdisjoint(_FP8):
-        raise Rejection("unsupported-dtype", "`use_fast_acc` is only for 8-bit floats", left)
+        message = f"`use_fast_acc` is for float8_e4m3fn and float8_e5m2, not for {dtype_of_operand(b, left)}"
+        raise Rejection("unsupported-dtype", message, left)
     accepted = frozenset(dtype for source in inputs for dtype in _ACCUMULATORS[source])
     if not may_be(dtype := dtype_of_operand(b, total), accepted):
         names = " or ".join(sorted(option.name for option in accepted))
         message = f"products of {dtype_of_operand(b, left)} accumulate in {names}, not in {dtype}"
-        raise Rejection("unsupported-dtype", message, total)
+        raise Rejection("unsupported-dtype", message, total, help=f"make `acc` a tile of {names}")
     first, second, third = (
         tiles.stretch(b, *pair) for pair in zip((left, right, total), shapes, strict=True)
     )
@@ -129,7 +131,9 @@ def matmul(b: Builder, x: object, y: object, /) -> Operand:
         )
     dtype = promotion.promote(b, first, second)
     if not may_be(dtype, _INPUTS):
-        raise Rejection("unsupported-dtype", f"there is no matrix product of {dtype}", first, second)
+        raise Rejection(
+            "unsupported-dtype", f"there is no matrix product of {dtype}", first, second, help=_TAKES
+        )
     wide: AnyDType = promotion.one_of({_ACCUMULATORS[option][0] for option in dtype.options & _INPUTS})
     if left is None or right is None:
         factors = conform(b, first, dtype, left), conform(b, second, dtype, right)
@@ -152,7 +156,7 @@ def _scaled(b: Builder, data: Operand, scale: Operand, axis: int, blocks: set[in
         return conform(b, data, dt.float32, shape)
     if len(shape) != len(scales):
         message = f"scales of shape {show(scales)} have another rank than their factor of shape {show(shape)}"
-        raise Rejection("rank-mismatch", message, data, scale, kind="TileInternalError")
+        raise Rejection("rank-mismatch", message, data, scale, kind=INTERNAL_ERROR)
     axis %= len(shape)
     block = divide_exactly(shape[axis], scales[axis])
     wanted = (*shape[:axis], scales[axis], *shape[axis + 1 :])
@@ -190,8 +194,12 @@ def mma_scaled(b: Builder, x: object, x_scale: object, y: object, y_scale: objec
     if not blocks:
         message = "there is no scaled product of {} and {} with scales of {} and {}".format(*found)
         raise Rejection("unsupported-dtype", message, left, right, left_scale, right_scale)
+    factors = _scaled(b, left, left_scale, -1, blocks), _scaled(b, right, right_scale, -2, blocks)
     shapes = _fit(b, left, right, total)
-    first = tiles.stretch(b, _scaled(b, left, left_scale, -1, blocks), shapes[0])
-    second = tiles.stretch(b, _scaled(b, right, right_scale, -2, blocks), shapes[1])
-    accumulator = conform(b, total, dt.float32, shapes[2])
-    return b.emit(Kind.MMA, TileType(dt.float32, shapes[2]), first, second, accumulator, fast=False)
+    first, second = (tiles.stretch(b, *pair) for pair in zip(factors, shapes, strict=False))
+    result = _emit(b, first, second, conform(b, total, dt.float32, shapes[2]), False)
+    across, down = shape_of(left_scale), shape_of(right_scale)
+    if across and down and extents.same(b, across[-1], down[-2]) is False:
+        message = f"the factors need as many scales along the inner axis, not {across[-1]} and {down[-2]}"
+        b.backend_fault(result.op, message, left_scale, right_scale)
+    return result

@@ -55,9 +55,7 @@ def _fill_in(b: Builder, source: Shape | None, dims: Shape) -> Shape | None:
     """Replaces -1 by the extent that keeps the number of elements; None if there is no such shape."""
     rest = product(tuple(dim for dim in dims if dim != -1))
     if source is None:
-        return tuple(
-            symbols.opaque(f"?{len(b.region.ops)}", symbols.Kind.INT) if d == -1 else d for d in dims
-        )
+        return tuple(tiles.unknown_extent(b) if dim == -1 else dim for dim in dims)
     total = product(source)
     if -1 not in dims:
         return None if extents.unify(b, total, rest) is None else dims
@@ -85,9 +83,10 @@ def reshape(b: Builder, x: object, /, shape: object) -> Operand:
     result = _fill_in(b, source, dims)
     if result is None:
         assert source is not None
-        message = (
-            f"a tile of shape {show(source)} has {product(source)} elements, which do not make {show(dims)}"
-        )
+        rest = product(tuple(dim for dim in dims if dim != -1))
+        wanted = f"needs a multiple of {rest}" if -1 in dims else f"has {rest}"
+        count = f"{product(source)} element{'s' * (product(source) != 1)}"
+        message = f"the tile's shape {show(source)} has {count}, but {show(dims)} {wanted}"
         raise Rejection("shape-mismatch", message, operand)
     return _reshaped(b, operand, result)
 
@@ -97,7 +96,8 @@ def item(b: Builder, x: object, /) -> Operand:
     """The one element of a tile, as a scalar."""
     operand, _, shape = _tile(b, x)
     if shape and any(extents.unify(b, dim, 1) is None for dim in shape):
-        raise Rejection("shape-mismatch", f"`item` needs a single element, not {show(shape)}", operand)
+        message = f"`item` takes a tile of one element, not one of shape {show(shape)}"
+        raise Rejection("shape-mismatch", message, operand, help="reduce it, or take one with `ct.extract`")
     return _reshaped(b, operand, ())
 
 
@@ -107,6 +107,8 @@ def expand_dims(b: Builder, x: object, /, axis: object) -> Value:
     operand, _, shape = _tile(b, x)
     at = arguments.axis(b, axis, None if shape is None else len(shape) + 1, operand)
     result = None if shape is None or at is None else (*shape[:at], 1, *shape[at:])
+    if shape is not None and at is None:
+        result = tuple(tiles.unknown_extent(b) for _ in range(len(shape) + 1))
     return tiles.reshape(b, materialize(b, operand), result)
 
 
@@ -153,8 +155,7 @@ def _permuted(b: Builder, operand: Operand, axes: tuple[int, ...] | None, rank: 
     if shape is not None and axes is not None:
         result = tuple(shape[axis] for axis in axes)
     elif rank is not None:
-        serial = len(b.region.ops)
-        result = tuple(symbols.opaque(f"?{serial}.{axis}", symbols.Kind.INT) for axis in range(rank))
+        result = tuple(tiles.unknown_extent(b) for _ in range(rank))
     return b.emit(
         Kind.PERMUTE, TileType(dtype_of_operand(b, operand), result), materialize(b, operand), axes=axes
     )
@@ -166,7 +167,7 @@ def permute(b: Builder, x: object, /, axes: object) -> Value:
     operand, _, shape = _tile(b, x)
     given = arguments.integers(b, axes, "`axes`")
     if given is not None and shape is not None and len(given) != len(shape):
-        message = f"`axes` has {counted(len(given), 'item')}, but the tile has {counted(len(shape), 'axis', 'axes')}"
+        message = f"`axes` {show(given)} must name each axis of a tile of shape {show(shape)} once"
         raise Rejection("rank-mismatch", message, operand)
     if given is None or any(isinstance(axis, Sym) for axis in given):
         return _permuted(b, operand, None, _rank(shape if given is None else given))
@@ -179,6 +180,8 @@ def permute(b: Builder, x: object, /, axes: object) -> Value:
     result = _permuted(b, operand, order, len(order))
     if len(set(order)) < len(order):
         b.backend_fault(result.op, message)
+    elif len(order) < 2:
+        b.backend_fault(result.op, "only a tile of two axes or more can be permuted", operand)
     return result
 
 
@@ -193,9 +196,9 @@ def transpose(b: Builder, x: object, /, axis0: object = None, axis1: object = No
         raise Rejection("rank-mismatch", f"a tile of shape {show(shape)} {problem}", operand)
     if unnamed:
         return _permuted(b, operand, (1, 0), 2)
-    if arguments.is_vague(axis0) and axis1 is None or arguments.is_vague(axis1) and axis0 is None:
-        return _permuted(b, operand, None, rank)
     if axis0 is None or axis1 is None:
+        if arguments.is_vague(axis0) or arguments.is_vague(axis1):
+            return _permuted(b, operand, None, rank)
         raise Rejection("invalid-argument", "name both `axis0` and `axis1`, or neither")
     first = arguments.axis(b, axis0, rank, operand, "`axis0`")
     second = arguments.axis(b, axis1, rank, operand, "`axis1`")
@@ -208,7 +211,8 @@ def transpose(b: Builder, x: object, /, axis0: object = None, axis1: object = No
 def _require_same_dtype(b: Builder, x: Operand, y: Operand) -> AnyDType:
     left, right = dtype_of_operand(b, x), dtype_of_operand(b, y)
     if not may_equal(left, right):
-        raise Rejection("dtype-mismatch", f"the two tiles must have one dtype, not {left} and {right}", x, y)
+        message = f"the two tiles must have one dtype, not {left} and {right}"
+        raise Rejection("dtype-mismatch", message, x, y, help="convert one of them with `.astype(...)`")
     return left if len(left.options) <= len(right.options) else right
 
 
@@ -234,8 +238,9 @@ def cat(b: Builder, tiles: object, /, axis: object) -> object:
     if left is not None and right is not None and (shape := extents.unify_shapes(b, left, right)) is None:
         message = f"joined tiles must have one shape, not {show(left)} and {show(right)}"
         raise Rejection("shape-mismatch", message, x, y)
-    result = (
-        None if shape is None or at is None else (*shape[:at], apply("*", 2, shape[at]), *shape[at + 1 :])
+    result = shape and tuple(
+        tiles.unknown_extent(b) if at is None else apply("*", 2, dim) if n == at else dim
+        for n, dim in enumerate(shape)
     )
     return b.emit(Kind.CONCAT, TileType(dtype, result), materialize(b, x), materialize(b, y), axis=at)
 
@@ -254,8 +259,10 @@ def _part_index(b: Builder, whole: Operand, part: Shape | None, index: object) -
             message = f"a part of shape {show(part)} does not fit in a tile of shape {show(shape)}"
             raise Rejection("shape-mismatch", message, whole)
         number = None if isinstance(position, Value) else plain(position)
-        if isinstance(number, int) and (number < 0 or (isinstance(count, int) and number >= count)):
-            message = f"there is no part {number} of extent {step} in an extent of {size}"
+        most = count if isinstance(count, int) else size
+        if isinstance(number, int) and (number < 0 or (isinstance(most, int) and number >= most)):
+            valid = f": they run from 0 to {count - 1}" if isinstance(count, int) else ""
+            message = f"an extent of {size} cut into parts of {step} has no part {number}{valid}"
             raise Rejection("invalid-index", message, whole, help="the index counts parts, not elements")
     return items
 
@@ -274,10 +281,11 @@ def _part_op(
 def extract(b: Builder, x: object, /, index: object, shape: object) -> Operand:
     """The part of a tile at `index`, when the tile is cut into parts of `shape`."""
     operand, dtype, source = _tile(b, x)
-    dims = arguments.shape_of_rank(b, shape, _rank(source))
+    dims = arguments.shape_of_rank(b, shape, _rank(source), "the shape", "the tile")
     part = None if dims == () and source is None else (1,) * len(source or ()) if dims == () else dims
     positions = _part_index(b, operand, part, index)
     result = _part_op(b, Kind.EXTRACT, TileType(dtype, part), [materialize(b, operand)], positions)
+    tiles.check_packing(b, result.op, dtype, part)
     return tiles.reshape(b, result, dims)
 
 
@@ -297,19 +305,28 @@ def insert(b: Builder, x: object, /, index: object, value: object) -> Value:
     return _part_op(b, Kind.INSERT, TileType(dtype, shape), both, positions)
 
 
+def _bitwidth(b: Builder, dtype: AnyDType) -> Dim:
+    if isinstance(dtype, DType):
+        return dtype.bitwidth
+    if "?" in dtype.name or "|" in dtype.name:
+        return tiles.unknown_extent(b, "a dtype's width")
+    return symbols.opaque(f"{dtype}.bitwidth", symbols.Kind.INT)
+
+
 def _repack(b: Builder, operand: Operand, target: AnyDType) -> Value:
     source, shape = dtype_of_operand(b, operand), shape_of(operand)
-    if shape is None or not isinstance(source, DType) or not isinstance(target, DType):
-        size = symbols.opaque(f"?{len(b.region.ops)}", symbols.Kind.INT)
-        return b.emit(Kind.REPACK, TileType(target, (size,)), materialize(b, operand))
-    count = product(shape)
-    flat, bits = tiles.reshape(b, materialize(b, operand), (count,)), apply("*", count, source.bitwidth)
-    if isinstance(bits, int) and bits % target.bitwidth:
-        raise Rejection("shape-mismatch", f"{bits} bits do not fill whole elements of {target}", operand)
+    count = tiles.unknown_extent(b) if shape is None else product(shape)
+    flat = tiles.reshape(b, materialize(b, operand), (count,))
+    old, new = _bitwidth(b, source), _bitwidth(b, target)
+    bits = apply("*", count, old)
+    if isinstance(bits, int) and isinstance(new, int) and bits % new:
+        message = f"the tile has {bits} bits, too few for one {target} of {new}"
+        raise Rejection("shape-mismatch", message, operand)
     if source is target:
         return flat
-    kind = Kind.BITCAST if source.bitwidth == target.bitwidth else Kind.REPACK
-    return b.emit(kind, TileType(target, (apply("//", bits, target.bitwidth),)), flat)
+    return b.emit(
+        Kind.BITCAST if old == new else Kind.REPACK, TileType(target, (apply("//", bits, new),)), flat
+    )
 
 
 @operation("pack_to_bytes")

@@ -7,16 +7,16 @@ from typing import Any
 from tile_compiler import symbols
 from tile_compiler.dtypes import ARITHMETIC, FLOATS, NUMERIC, int32
 from tile_compiler.ir.core import Kind, Region, Value
-from tile_compiler.ops.arithmetic import binary, check_options, read_options
+from tile_compiler.ops.arithmetic import WIDEN, binary, check_options, read_options
 from tile_compiler.ops.creation import iota
 from tile_compiler.ops.elementwise import where
 from tile_compiler.ops.registry import operation
 from tile_compiler.semantics import arguments, promotion, tiles
 from tile_compiler.semantics.builder import Builder
 from tile_compiler.semantics.extents import broadcast_shapes
-from tile_compiler.semantics.objects import Operand, is_constant, mention
+from tile_compiler.semantics.objects import Constant, Operand, is_constant, mention
 from tile_compiler.semantics.promotion import dtype_of_operand
-from tile_compiler.semantics.rejection import Rejection, counted
+from tile_compiler.semantics.rejection import INTERNAL_ERROR, Rejection, counted
 from tile_compiler.semantics.tiles import conform, shape_of
 from tile_compiler.types import Shape, TileType
 from tile_compiler.values import Instance, Typed
@@ -62,13 +62,15 @@ def _reduce(
     b: Builder, fn: str, x: object, axis: object, keepdims: object, options: dict[str, Any]
 ) -> Operand:
     keep = arguments.flag(b, keepdims, "`keepdims`")
-    tile = _summable(b, fn, x, options)
+    operand = arguments.tile(b, x, "the tile")
+    tile = _summable(b, fn, operand, options)
     dtype, shape = tiles.tile_type(b, tile)
     axes = _axes(b, axis, tile)
     if axes == ():
-        return Typed(tiles.exact(x, dtype), dtype) if isinstance(x, int | float | Typed) else tile
+        return tile if isinstance(operand, Value) else Typed(tiles.exact(operand, dtype), dtype)
     result = () if axis is None else _without(shape, axes)
     reduced = b.emit(Kind.REDUCE, TileType(dtype, result), tile, fn=fn, axes=axes, **options)
+    reduced.maybe_constant = axes is None and tiles.may_be_constant(operand)  # There may be no axis.
     return _finish(b, reduced, shape, axes, keep)
 
 
@@ -132,7 +134,7 @@ def _extremum(fn: str, what: str) -> None:
         try:
             return _reduce(b, fn, x, axis, keepdims, read_options(b, None, flush_to_zero, propagate_nan))
         except Rejection as rejection:
-            if isinstance(axis, float | Value) and axis in rejection.subjects or type(axis) is float:
+            if isinstance(axis, float | Value) and any(axis is subject for subject in rejection.subjects):
                 rejection.help = f"`ct.{fn}` reduces along an axis; `ct.{fn}imum(x, y)` compares two values"
             raise
 
@@ -150,14 +152,15 @@ def _extremum(fn: str, what: str) -> None:
     ) -> Value:
         keep, options = arguments.flag(b, keepdims, "`keepdims`"), read_options(b, None, False, propagate_nan)
         operand = arguments.numeric(b, x, "the tile")
+        at = None if axis is None else _axis(b, axis, operand)
         if not promotion.may_be(dtype := dtype_of_operand(b, operand), ARITHMETIC):
-            raise Rejection("unsupported-dtype", f"{dtype} has no order", operand, kind="TileInternalError")
+            message = f"`ct.arg{fn}` cannot compare {dtype}"
+            raise Rejection("unsupported-dtype", message, operand, kind=INTERNAL_ERROR, help=WIDEN)
         tile, shape = _summable(b, fn, operand, options), shape_of(operand)
         if axis is None:
             flat = tiles.reshape(b, tile, None if shape is None else (symbols.product(shape),))
             found = tiles.reshape(b, _position(b, fn, flat, 0, options), ())
             return _finish(b, found, shape, _axes(b, None, tile), keep)
-        at = _axis(b, axis, tile)
         return _finish(b, _position(b, fn, tile, at, options), shape, None if at is None else (at,), keep)
 
 
@@ -204,14 +207,14 @@ def _one_for_each(value: object, inputs: list[Value], several: bool, what: str) 
     return value
 
 
-def _identity(b: Builder, value: object, tile: Value) -> object:
+def _identity(b: Builder, value: object) -> Constant | None:
     operand = arguments.scalar(b, value, "`identity`", NUMERIC, "numeric")
     if is_constant(operand) is False:
         raise Rejection("not-constant", "`identity` must be known at compile time", operand)
     if isinstance(operand, Value) or isinstance(tiles.plain(operand), symbols.Sym):
         b.lose("`identity` is not known")
         return None
-    return tiles.exact(operand, dtype_of_operand(b, tile), "TileInternalError")
+    return operand
 
 
 def _combiner(b: Builder, func: object, inputs: list[Value], several: bool) -> Region:
@@ -241,17 +244,25 @@ def _custom(
 ) -> tuple[list[Value], Shape | None, Axes]:
     inputs, several = _inputs(b, x), type(x) is tuple
     given = _one_for_each(identity, inputs, several, "`identity`")
-    identities = tuple(_identity(b, value, tile) for value, tile in zip(given, inputs, strict=True))
+    constants = [_identity(b, value) for value in given]
     at, shape = _axis(b, axis, inputs[0]), shape_of(inputs[0])
     axes = None if at is None else (at,)
     region = _combiner(b, func, inputs, several)
+    dtypes = [dtype_of_operand(b, tile) for tile in inputs]
+    identities = tuple(
+        None if constant is None else tiles.exact(constant, dtype, INTERNAL_ERROR)
+        for constant, dtype in zip(constants, dtypes, strict=True)
+    )
     attributes.update({"axes": axes} if kind is Kind.REDUCE else {"axis": at})
     op = b.append(kind, tuple(inputs), fn="custom", identities=identities, **attributes)
     op.regions = (region,)
     for parameter in region.parameters:
         parameter.op = op
     result = _without(shape, axes) if kind is Kind.REDUCE else shape
-    op.results = tuple(Value(TileType(dtype_of_operand(b, tile), result), op) for tile in inputs)
+    op.results = tuple(Value(TileType(dtype, result), op) for dtype in dtypes)
+    for dtype in dtypes:
+        if not promotion.may_be(dtype, ARITHMETIC):
+            b.backend_fault(op, f"a tile of {dtype} cannot be reduced or scanned", help=WIDEN)
     return list(op.results), shape, axes
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from tile_compiler.dtypes import FLOATS, AnyDType, DType
+from tile_compiler.dtypes import FLOATS, NUMERIC, AnyDType, DType
 from tile_compiler.ir.core import Value
 from tile_compiler.ops.arithmetic import BITWISE
 from tile_compiler.semantics import arguments
@@ -95,9 +95,9 @@ def conversion(spec: str | None, dtype: AnyDType) -> str:
     align, sign, alternate, zero, size, letter = match.groups(default="")
     if letter and not accepts(letter, dtype):
         raise Rejection("invalid-argument", f"the format spec {spec!r} does not suit {dtype}")
+    if not may_be(dtype, NUMERIC):
+        raise Rejection("unsupported-dtype", "a pointer cannot be printed")
     if not letter and isinstance(dtype, DType):
-        if dtype.pointee:
-            raise Rejection("unsupported-dtype", "a pointer cannot be printed")
         letter = "f" if dtype.is_float else "u" if dtype.is_integer and not dtype.is_signed else "d"
         letter = ("l" if dtype.is_float else "ll") * (dtype.bitwidth == 64) + letter
     left = align == "<"

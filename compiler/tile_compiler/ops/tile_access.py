@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from tile_compiler.dtypes import FLOATS, DType, int32
+from tile_compiler import dtypes
+from tile_compiler.dtypes import FLOATS, AnyDType, DType, int32
 from tile_compiler.enums import MemoryOrder, MemoryScope, PaddingMode
 from tile_compiler.ir.core import Kind, Op, Value
-from tile_compiler.ops.arrays import axis_order, tile_shape_in, view_parts
+from tile_compiler.ops.arithmetic import either
+from tile_compiler.ops.arrays import axis_order, check_view, tile_shape_in, view_parts
 from tile_compiler.ops.registry import operation
 from tile_compiler.semantics import arguments, extents, promotion, tiles
 from tile_compiler.semantics.arguments import array_type, rank_of
@@ -22,6 +24,13 @@ from tile_compiler.types import Shape, TileType
 Index = tuple[Operand, ...] | None
 _LOAD_ORDERS = (MemoryOrder.WEAK, MemoryOrder.RELAXED, MemoryOrder.ACQUIRE)
 _STORE_ORDERS = (MemoryOrder.WEAK, MemoryOrder.RELAXED, MemoryOrder.RELEASE)
+_INFINITIES = (PaddingMode.POS_INF, PaddingMode.NEG_INF)
+_LACKING: dict[AnyDType, tuple[PaddingMode, ...]] = {
+    dtypes.float8_e4m3fn: _INFINITIES,
+    dtypes.float8_e8m0fnu: (*_INFINITIES, PaddingMode.NEG_ZERO),
+    dtypes.float8_e5m3fnu: (PaddingMode.NEG_INF,),
+    dtypes.float4_e2m1fn: (*_INFINITIES, PaddingMode.NAN),
+}
 _UNORDERED = {"memory_order": MemoryOrder.WEAK, "memory_scope": MemoryScope.NONE}
 
 
@@ -29,7 +38,7 @@ def read_latency(b: Builder, latency: object) -> int | None:
     if latency is None or not isinstance(number := arguments.integer(b, latency, "`latency`"), int):
         return None
     if not 1 <= number <= 10:
-        raise Rejection("invalid-argument", f"`latency` runs from 1 to 10, not to {number}", kind=VALUE_ERROR)
+        raise Rejection("invalid-argument", f"`latency` must be from 1 to 10, not {number}", kind=VALUE_ERROR)
     return number
 
 
@@ -44,12 +53,10 @@ def read_ordering(
     ordering = arguments.member(b, order, MemoryOrder, "`memory_order`")
     reach = arguments.member(b, scope, MemoryScope, "`memory_scope`")
     if ordering is not None and ordering not in accepted:
-        names = ", ".join(option.name for option in accepted)
-        raise Rejection(
-            "invalid-argument", f"this access takes the memory orders {names}, not {ordering.name}"
-        )
+        names = either(option.name for option in accepted)
+        raise Rejection("invalid-argument", f"`memory_order` must be {names} here, not {ordering.name}")
     if reach is MemoryScope.CLUSTER:
-        raise Rejection("invalid-argument", "tile code has no memory scope CLUSTER")
+        raise Rejection("invalid-argument", "`memory_scope` must be BLOCK, DEVICE or SYS, not CLUSTER")
     if ordering and reach and (ordering is MemoryOrder.WEAK) != (reach is MemoryScope.NONE):
         needs = "takes no `memory_scope`" if ordering is MemoryOrder.WEAK else "needs a `memory_scope`"
         raise Rejection("invalid-argument", f"the memory order {ordering.name} {needs}")
@@ -76,13 +83,14 @@ def check_index_dtypes(b: Builder, op: Op | None, array: Value, index: Index) ->
             b.backend_fault(op, "the items of a tile index differ in width", help="convert them to int32")
 
 
-def check_padding(b: Builder, op: Op | None, array: Value, padding: PaddingMode | None) -> None:
+def check_padding(
+    b: Builder, op: Op | None, array: Value, padding: PaddingMode | None, checked: bool | None = True
+) -> None:
+    if padding is None or padding in (PaddingMode.UNDETERMINED, PaddingMode.ZERO):
+        return
     dtype = array_type(array).dtype
-    if padding not in (None, PaddingMode.UNDETERMINED, PaddingMode.ZERO) and not may_be(dtype, FLOATS):
-        assert padding is not None
-        help = (
-            "load with `PaddingMode.ZERO` and mask with `ct.where`, or use `ct.gather` with a `padding_value`"
-        )
+    if not may_be(dtype, FLOATS) or (checked and padding in _LACKING.get(dtype, ())):
+        help = "load with `PaddingMode.ZERO` and mask with `ct.where`, or use `ct.gather` and `padding_value`"
         b.backend_fault(op, f"{dtype} has no {padding.name} to pad with", array, help=help)
 
 
@@ -96,7 +104,8 @@ def _load(b: Builder, array: Value, index: Index, shape: Shape | None, attribute
     type_ = TileType(array_type(array).dtype, _whole(b, array, shape))
     attributes.setdefault("steps", type_.shape)
     loaded = b.emit(Kind.LOAD, type_, array, *index_values(b, array, index), **attributes)
-    check_padding(b, loaded.op, array, attributes["padding"])
+    check_padding(b, loaded.op, array, attributes["padding"], attributes["check_bounds"])
+    check_view(b, loaded.op, array, shape)
     check_index_dtypes(b, loaded.op, array, index)
     return tiles.reshape(b, loaded, ()) if shape == () else loaded
 
@@ -110,10 +119,17 @@ def _store(b: Builder, array: Value, index: Index, tile: Operand, attributes: di
     check_index_dtypes(b, op, array, index)
     if shape is not None and (rank := rank_of(b, array)) is not None and len(shape) != rank:
         message = f"a tile of shape {show(shape)} is stored into an array of {counted(rank, 'axis', 'axes')}"
-        fitting = (1,) * (rank - len(shape)) + shape if len(shape) < rank else None
-        b.backend_fault(
-            op, message, tile, help=fitting and f"give it the array's rank: `.reshape({show(fitting)})`"
-        )
+        b.backend_fault(op, message, tile, help=_refit(shape, rank))
+    else:
+        check_view(b, op, array, shape)
+
+
+def _refit(shape: Shape, rank: int) -> str:
+    dims = [1] * (rank - len(shape)) + list(shape)
+    while len(dims) > rank and 1 in dims:
+        dims.remove(1)
+    example = f", as in `.reshape({show(tuple(dims))})`" if len(dims) == rank else ""
+    return f"a stored tile must have the array's rank{example}"
 
 
 def storable(b: Builder, tile: object, array: Value, role: str = "the stored value") -> Operand:
@@ -139,7 +155,8 @@ def load(
     memory_scope: object = MemoryScope.NONE,
 ) -> Value:
     """The tile at `index`, when the array is cut into tiles of `shape`. The index counts tiles, not elements.
-    `order` permutes the array's axes first. Elements past the edge hold anything unless `padding_mode` says."""
+    `order` permutes the array's axes first. Elements past the edge hold anything, unless `padding_mode` says
+    what."""
     source = arguments.array(b, array)
     position = arguments.index(b, index)
     if position is not None and type(shape) is tuple and shape and len(shape) != len(position):
@@ -174,8 +191,8 @@ def store(
     memory_order: object = MemoryOrder.WEAK,
     memory_scope: object = MemoryScope.NONE,
 ) -> None:
-    """Writes a tile of the array's rank at `index`, which counts tiles of its shape. Elements past the edge are
-    dropped. The tile's dtype must promote to the array's."""
+    """Writes a tile of the array's rank at `index`, which counts tiles of its shape. Elements past the edge
+    are dropped. The tile's dtype must promote to the array's."""
     target = arguments.array(b, array)
     position = tile_index(b, target, index)
     value = storable(b, tile, target)
@@ -224,7 +241,8 @@ def fill_view_tile(b: Builder, tile: object, shape: Shape | None) -> Operand:
     if not extents.stretches_to(b, shape_of(operand), shape):
         message = f"shape {show(shape_of(operand))} does not broadcast to the view's tile shape {show(shape)}"
         raise Rejection("shape-mismatch", message, operand)
-    return operand if shape == () else tiles.stretch(b, operand, shape)
+    # Broadcasting gives a literal a dtype of its own, and a shape that is not known may be `()`.
+    return tiles.stretch(b, operand, shape) if shape or shape_of(operand) != () else operand
 
 
 @operation("TiledView.store")
@@ -242,4 +260,6 @@ def view_store(
     array, shape, _, steps = view_parts(b, view)
     position = tile_index(b, array, index)
     value = storable(b, fill_view_tile(b, tile, shape), array)
+    if shape is None:
+        value = tiles.stretch(b, tiles.convert(b, value, array_type(array).dtype), None)
     _store(b, array, position, value, _view_attributes(b, array, steps, check_bounds, latency, allow_tma))

@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 from tile_compiler.diagnostics import Label
 from tile_compiler.dtypes import (
+    BY_NAME,
+    FLOATS,
     INTEGERS,
     NUMERIC,
     SIGNED_INTEGERS,
@@ -23,15 +25,17 @@ from tile_compiler.semantics.builder import UNKNOWN_DTYPE, UNKNOWN_TILE, Builder
 from tile_compiler.semantics.extents import check_extent, show
 from tile_compiler.semantics.objects import Argument, Operand, is_constant, mention
 from tile_compiler.semantics.promotion import ANY_SCALAR, BOOL_OR_INT, INT_OR_FLOAT, dtype_of_operand, may_be
-from tile_compiler.semantics.rejection import Rejection, counted, nearest
-from tile_compiler.semantics.tiles import plain, shape_of
+from tile_compiler.semantics.rejection import INTERNAL_ERROR, Rejection, counted, nearest
+from tile_compiler.semantics.tiles import plain, shape_of, unknown_extent
 from tile_compiler.symbols import Dim, Kind, Sym, opaque, symbol
 from tile_compiler.types import ArrayType, Shape, TileType
-from tile_compiler.values import POISON, Typed, Unknown
+from tile_compiler.values import POISON, Builtin, Typed, Unknown
 
 _E = TypeVar("_E", bound=Enum)
 _SCALAR_BY_HINT: dict[type | None, AnyDType] = {bool: BOOL_OR_INT, int: int32, float: INT_OR_FLOAT}
 BOOLEAN = frozenset([bool_])
+_TRUE_DIVISION = "`/` gives a float; `//` keeps integers"
+_PYTHON_DTYPES = {"bool": "bool_", "int": "int32", "float": "float32"}
 _MISUSES = {
     "scalar": ("unsupported-operand", "is no operand"),
     "sequence": ("invalid-index", "has no subscripts"),
@@ -128,8 +132,27 @@ def tile(
     return operand
 
 
+def unchecked_tile(b: Builder, value: object, what: str) -> Operand:
+    """`tile`, where NVIDIA's compiler has no check of its own and trips over anything else."""
+    try:
+        return tile(b, value, what)
+    except Rejection as rejection:
+        if rejection.rule == "invalid-argument":
+            rejection.kind = INTERNAL_ERROR
+        raise
+
+
 def numeric(b: Builder, value: object, what: str) -> Operand:
     return tile(b, value, what, NUMERIC, "numeric")
+
+
+def condition(b: Builder, value: object, what: str) -> Operand:
+    try:
+        return tile(b, value, what, BOOLEAN, "boolean")
+    except Rejection as rejection:
+        if rejection.rule == "unsupported-dtype":
+            rejection.help = "compare it, as in `x != 0`"
+        raise
 
 
 def scalar(b: Builder, value: object, what: str, allowed: frozenset[DType], noun: str) -> Operand:
@@ -143,7 +166,7 @@ def signed_scalar(b: Builder, value: object, what: str) -> Operand:
     return scalar(b, value, what, SIGNED_INTEGERS, "a signed integer")
 
 
-def array(b: Builder, value: object, what: str = "the first argument", *, multicast: bool = False) -> Value:
+def array(b: Builder, value: object, *, multicast: bool = False) -> Value:
     if isinstance(value, Value) and isinstance(value.type, ArrayType):
         if value.type.multicast == multicast or value.type.shape is None:
             return value
@@ -152,7 +175,10 @@ def array(b: Builder, value: object, what: str = "the first argument", *, multic
         return argument_array(b, value)
     elif isinstance(value, Unknown) or (isinstance(value, Value) and value.type == UNKNOWN_TILE):
         return b.opaque(ArrayType(UNKNOWN_DTYPE, None, index_dtype=symbolic_dtype("?", SIGNED_INTEGERS)))
-    raise wrong(what, "a multicast array" if multicast else "an array", value)
+    if isinstance(value, Value) and isinstance(value.type, ArrayType):
+        does = "takes only a multicast array" if multicast else "does not take a multicast array"
+        raise Rejection("invalid-argument", f"this operation {does}", value)
+    raise wrong("the first argument", "a multicast array" if multicast else "an array", value)
 
 
 def array_type(value: Value) -> ArrayType:
@@ -215,11 +241,10 @@ def integer(b: Builder, value: object, what: str) -> Dim:
     if isinstance(value, Argument):
         return symbol(value.name)
     if is_constant(value) is None and type(value) is not tuple:
-        b.lose(f"{what} is not known")
-        return opaque(f"?{len(b.result.unknowns)}", Kind.INT)
+        return unknown_extent(b, what)
     rejection = wrong(what, "an integer", value)
     if isinstance(value, float | Sym):
-        rejection.help, rejection.cause = "`/` gives a float; `//` keeps integers", value
+        rejection.help, rejection.cause = _TRUE_DIVISION, value
     raise rejection
 
 
@@ -233,7 +258,8 @@ def known_integer(b: Builder, value: object, what: str) -> int | None:
 
 def normalize_axis(axis: int, rank: int, *subjects: object) -> int:
     if not -rank <= axis < rank:
-        message = f"there is no axis {axis} among {counted(rank, 'axis', 'axes')}"
+        valid = {0: "a scalar has none", 1: "the only one is 0"}.get(rank, f"they run from 0 to {rank - 1}")
+        message = f"there is no axis {axis}: {valid}"
         raise Rejection("invalid-axis", message, *subjects)
     return axis % rank
 
@@ -251,7 +277,7 @@ def integers(b: Builder, value: object, what: str, *, single: bool = False) -> S
         _require_constant(value, what)
         return tuple([integer(b, item, f"each item of {what}") for item in value])
     _require_constant(value, what)
-    if is_vague(value) and value not in b.facts.extents or is_constant(value) is None:
+    if (is_vague(value) and value not in b.facts.extents) or is_constant(value) is None:
         b.lose(f"{what} is not known")
         return None
     if single and is_tile(value):
@@ -273,14 +299,14 @@ def shape(b: Builder, value: object, what: str = "the shape", *, single: bool = 
     return dims
 
 
-def shape_of_rank(b: Builder, value: object, rank: int | None, what: str = "the shape") -> Shape | None:
+def shape_of_rank(b: Builder, value: object, rank: int | None, what: str, owner: str) -> Shape | None:
     """The shape of a tile of something with `rank` axes: as many extents, or none for a single element."""
     if isinstance(value, Sym) and value.kind is Kind.ANY and rank:
         return (value,) if rank == 1 else tuple(opaque(f"{value}[{i}]", Kind.INT) for i in range(rank))
     dims = shape(b, value, what)
     if dims and rank is not None and len(dims) != rank:
-        message = f"{what} {show(dims)} has {counted(len(dims), 'extent')}, but {rank} are needed"
-        raise Rejection("rank-mismatch", message.replace(" 1 are", " 1 is"), value)
+        message = f"{what} {show(dims)} has {counted(len(dims), 'extent')}"
+        raise Rejection("rank-mismatch", f"{message}, but {owner} has {counted(rank, 'axis', 'axes')}", value)
     return dims
 
 
@@ -326,7 +352,7 @@ def dtype(b: Builder, value: object, what: str = "`dtype`", *, pointers: bool = 
     if isinstance(value, DType | SymbolicDType):
         if pointers or may_be(value, NUMERIC):
             return value
-    elif isinstance(value, Sym) and (value.kind is Kind.ANY or value.atom and value.atom.op == "name"):
+    elif isinstance(value, Sym) and (value.kind is Kind.ANY or (value.atom and value.atom.op == "name")):
         return SymbolicDType(value.text, NUMERIC)
     elif is_constant(value) is None and type(value) is not tuple:
         return SymbolicDType(value.name, NUMERIC) if isinstance(value, Argument) else UNKNOWN_DTYPE
@@ -335,6 +361,10 @@ def dtype(b: Builder, value: object, what: str = "`dtype`", *, pointers: bool = 
     rejection = wrong(what, "a numeric dtype", value)
     if isinstance(value, Value):
         rejection.help = "the dtype of a tile or an array `x` is `x.dtype`"
+    elif isinstance(value, str | Builtin):
+        word = value if isinstance(value, str) else value.name
+        if name := _PYTHON_DTYPES.get(word) or (word if word in BY_NAME else nearest(word, BY_NAME)):
+            rejection.help = f"write `ct.{name}`"
     raise rejection
 
 
@@ -348,11 +378,21 @@ def index(b: Builder, value: object, *, elements: bool = False) -> tuple[Operand
         b.lose("the index is not known")
         return None
     items = value if type(value) is tuple else (value,)
-    if elements:
-        return tuple([tile(b, item, "an index", INTEGERS, "an integer") for item in items])
     try:
+        if elements:
+            return tuple([tile(b, item, "an index", INTEGERS, "an integer") for item in items])
         return tuple([signed_scalar(b, item, "a tile index") for item in items])
     except Rejection as rejection:
-        if rejection.rule == "rank-mismatch":
-            rejection.help = "`ct.gather` and `ct.scatter` take tiles of element indices"
+        if rejection.subjects and is_tile(culprit := rejection.subjects[0]):
+            rejection.help = _index_advice(b, tile(b, culprit, "an index"), rejection.rule)
         raise
+
+
+def _index_advice(b: Builder, culprit: Operand, rule: str) -> str:
+    if rule == "rank-mismatch":
+        if set(shape_of(culprit) or ()) == {1}:
+            return "`.item()` makes a scalar of a tile with one element"
+        return "`ct.gather` and `ct.scatter` take tiles of element indices"
+    if dtype_of_operand(b, culprit).options <= FLOATS:
+        return f"{_TRUE_DIVISION}, and `.astype(ct.int32)` makes them"
+    return "convert it with `.astype(ct.int32)`"

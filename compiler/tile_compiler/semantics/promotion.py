@@ -111,13 +111,29 @@ def derived_dtype(options: frozenset[DType], *sources: AnyDType) -> AnyDType:
     return symbolic_dtype(f"promote({', '.join(sorted(names))})", options)
 
 
+def _no_promotion(left: AnyDType, right: AnyDType) -> tuple[str, str]:
+    """Why not, and what to do about it."""
+    known = [dtype for dtype in (left, right) if isinstance(dtype, DType)]
+    if narrow := next((dtype for dtype in known if dtype.is_restricted), None):
+        return f": {narrow} is never promoted", f"convert the {narrow} operand, as in `.astype(ct.float32)`"
+    if len(known) == 2 and all(dtype.is_float for dtype in known):
+        return ": neither holds all of the other's values", "convert one with `.astype(ct.float32)`"
+    if len(known) == 2 and all(dtype.is_integer for dtype in known):
+        other, wider = sorted(known, key=lambda dtype: (dtype.bitwidth, dtype.is_signed))
+        return (
+            ": one is signed and the other is not",
+            f"convert the {other} operand with `.astype(ct.{wider})`",
+        )
+    return "", "convert one of them with `.astype(...)`"
+
+
 def promote(b: Builder, x: Operand, y: Operand, *, to_float: bool = False) -> AnyDType:
     left, left_loose = dtype_and_looseness(b, x)
     right, right_loose = dtype_and_looseness(b, y)
     result = left if left == right else _promote(left, left_loose, right, right_loose)
     if result is None:
-        message = f"{left} and {right} have no common dtype"
-        raise Rejection("dtype-mismatch", message, x, y, help="convert one of them with `.astype(...)`")
+        reason, help = _no_promotion(left, right)
+        raise Rejection("dtype-mismatch", f"{left} and {right} have no common dtype{reason}", x, y, help=help)
     if to_float:
         return floating(result)
     if left_loose != right_loose:
@@ -135,7 +151,7 @@ def floating(dtype: AnyDType) -> AnyDType:
 @lru_cache(maxsize=256)
 def counting(dtype: AnyDType) -> AnyDType:
     """Booleans become int32."""
-    if bool_ not in dtype.options or len(dtype.options) > 4 and int32 in dtype.options:
+    if bool_ not in dtype.options or (len(dtype.options) > 4 and int32 in dtype.options):
         return dtype  # A dtype that may be nearly anything keeps its name, which says more.
     return one_of(dtype.options - {bool_} | {int32})
 
@@ -149,13 +165,13 @@ def check_fits(operand: Operand, dtype: AnyDType) -> None:
 
 
 @lru_cache(maxsize=1024)
-def _casts(source: AnyDType, loose: bool | None, target: AnyDType) -> bool:
+def casts(source: AnyDType, loose: bool | None, target: AnyDType) -> bool:
     for one in source.options:
         for other in target.options:
             if loose is not True and promote_known(one, other) is other:
                 return True
             if loose is not False and (
-                _category(one) <= _category(other) or other.is_bool and one.is_integer
+                _category(one) <= _category(other) or (other.is_bool and one.is_integer)
             ):
                 return not other.pointee
     return False
@@ -165,11 +181,13 @@ def check_implicit_cast(b: Builder, operand: Operand, target: AnyDType, role: st
     source, loose = dtype_and_looseness(b, operand)
     if source == target:
         return
-    if not _casts(source, loose, target) or (
+    if not casts(source, loose, target) or (
         target is bool_ and type(operand) is int and operand not in (0, 1)
     ):
-        shown = operand if isinstance(operand, int | float) else source
-        message = f"{role} is {shown}, which does not convert to {target} implicitly"
+        if isinstance(operand, int | float):
+            message = f"{role} is the {type(operand).__name__} {operand}, which {target} does not take"
+        else:
+            message = f"{role} is {source}, which does not convert to {target} implicitly"
         raise Rejection("implicit-cast", message, operand, *others)
     check_fits(operand, target)
 

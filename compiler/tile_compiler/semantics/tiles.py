@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import math
+
 from tile_compiler import dtypes
-from tile_compiler.dtypes import AnyDType, DType, Number
-from tile_compiler.ir.core import Kind, Value
+from tile_compiler.dtypes import AnyDType, DType, Number, float4_e2m1fn, float8_e8m0fnu, float32
+from tile_compiler.ir.core import Kind, Op, Value
 from tile_compiler.semantics.builder import Builder
 from tile_compiler.semantics.objects import Constant, Operand
 from tile_compiler.semantics.promotion import dtype_of_operand
 from tile_compiler.semantics.rejection import VALUE_ERROR, Rejection
-from tile_compiler.symbols import Sym
+from tile_compiler.symbols import Kind as SymbolKind
+from tile_compiler.symbols import Sym, opaque
 from tile_compiler.types import Shape, TileType
 from tile_compiler.values import Typed
 
@@ -28,9 +31,14 @@ def plain(constant: Constant) -> Number | Sym:
     return constant.value if isinstance(constant, Typed) else constant
 
 
+def seen(constant: Constant) -> Number | Sym:
+    """What an operation gets of a constant: a float literal is a float32, even beside a float64 tile."""
+    return dtypes.convert(constant, float32) if type(constant) is float else plain(constant)
+
+
 def exact(constant: Constant, dtype: AnyDType, kind: str = VALUE_ERROR) -> Number | Sym:
     """The constant as `dtype` holds it, as far as both are known."""
-    value = plain(constant)
+    value = seen(constant)
     if isinstance(value, Sym) or not isinstance(dtype, DType):
         return value
     try:
@@ -39,11 +47,38 @@ def exact(constant: Constant, dtype: AnyDType, kind: str = VALUE_ERROR) -> Numbe
         raise Rejection("constant-range", str(error), kind=kind) from None
 
 
+def cast_constant(constant: Constant, dtype: AnyDType) -> Typed:
+    """As `astype` converts: an integer wraps, but a float must fit."""
+    value = seen(constant)
+    if type(value) is float and isinstance(dtype, DType) and dtype.is_integer:
+        low, high = dtype.bounds
+        if not math.isfinite(value) or not low <= int(value) <= high:
+            message = f"{plain(constant)} does not fit in {dtype}, which holds {low} to {high}"
+            raise Rejection("constant-range", message, kind=VALUE_ERROR)
+    return Typed(exact(constant, dtype), dtype)
+
+
+def unknown_extent(b: Builder, what: str = "an extent") -> Sym:
+    """A constant integer that equals no other."""
+    b.lose(f"{what} is not known")
+    return opaque(f"?{len(b.result.unknowns)}", SymbolKind.INT)
+
+
+def check_packing(b: Builder, op: Op | None, dtype: AnyDType, shape: Shape | None) -> None:
+    """For an operation that makes such a tile, if only on the way to its result."""
+    if dtype is float4_e2m1fn and shape is not None and all(dim == 1 for dim in shape):
+        message = f"{float4_e2m1fn} is packed in pairs, so a tile or scalar cannot hold just one"
+        b.backend_fault(op, message, help="work in another dtype, and convert a whole tile")
+
+
 def splat(b: Builder, constant: Constant, dtype: AnyDType, shape: Shape | None = ()) -> Value:
     written, value = plain(constant), exact(constant, dtype)
     if value is written or value == written:
-        return b.emit(Kind.CONSTANT, TileType(dtype, shape), value=value)
-    return b.emit(Kind.CONSTANT, TileType(dtype, shape), value=value, literal=written)
+        result = b.emit(Kind.CONSTANT, TileType(dtype, shape), value=value)
+    else:
+        result = b.emit(Kind.CONSTANT, TileType(dtype, shape), value=value, literal=written)
+    check_packing(b, result.op, dtype, shape)
+    return result
 
 
 def materialize(b: Builder, operand: Operand) -> Value:
@@ -62,13 +97,27 @@ def _may_fold(value: Value) -> bool:
     return value.maybe_constant or (value.op is not None and value.op.kind is Kind.CONSTANT)
 
 
-def convert(b: Builder, operand: Operand, dtype: AnyDType, **options: object) -> Operand:
-    if not isinstance(operand, Value):
-        return operand if dtype_of_operand(b, operand) == dtype else Typed(exact(operand, dtype), dtype)
-    source = tile_type(b, operand)
+def may_be_constant(operand: Operand) -> bool:
+    return not isinstance(operand, Value) or operand.maybe_constant
+
+
+def convert_value(b: Builder, value: Value, dtype: AnyDType, **options: object) -> Value:
+    source = tile_type(b, value)
     if source.dtype == dtype:
-        return operand
-    return derive(b, Kind.CONVERT, TileType(dtype, source.shape), operand, **options)
+        return value
+    result = derive(b, Kind.CONVERT, TileType(dtype, source.shape), value, **options)
+    if dtype is float4_e2m1fn and not result.maybe_constant:
+        check_packing(b, result.op, dtype, source.shape)
+    elif dtype is float8_e8m0fnu and not (options or result.maybe_constant or dtype in source.dtype.options):
+        help = "convert a float with `.astype(ct.float8_e8m0fnu, rounding_mode=ct.RoundingMode.RZ)`"
+        b.backend_fault(result.op, f"{source.dtype} does not convert to {dtype} in this way", help=help)
+    return result
+
+
+def convert(b: Builder, operand: Operand, dtype: AnyDType) -> Operand:
+    if isinstance(operand, Value):
+        return convert_value(b, operand, dtype)
+    return operand if dtype_of_operand(b, operand) == dtype else cast_constant(operand, dtype)
 
 
 def reshape(b: Builder, value: Value, shape: Shape | None) -> Value:
@@ -81,10 +130,12 @@ def reshape(b: Builder, value: Value, shape: Shape | None) -> Value:
 def conform(b: Builder, operand: Operand, dtype: AnyDType, shape: Shape | None) -> Value:
     """Converts and broadcasts. The caller has checked that both are allowed."""
     if not isinstance(operand, Value):
-        return splat(b, operand, dtype, shape)
+        result = splat(b, operand, dtype, shape)
+        check_packing(b, result.op, dtype, ())  # NVIDIA's compiler broadcasts a scalar.
+        return result
     source = tile_type(b, operand)
     if source.dtype != dtype:
-        operand = derive(b, Kind.CONVERT, TileType(dtype, source.shape), operand)
+        operand = convert_value(b, operand, dtype)
     if source.shape == shape:
         return operand
     if source.shape and shape and len(source.shape) < len(shape):
