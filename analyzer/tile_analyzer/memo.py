@@ -8,9 +8,10 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
-from weakref import WeakValueDictionary, ref
+from weakref import ref
 
 from tile_compiler.locations import Location
+from tile_compiler.signatures import Annotation
 from tile_compiler.values import UNKNOWN, Function, Instance, Typed
 
 T = TypeVar("T")
@@ -21,36 +22,47 @@ class Input:
     """Stands for some state outside the memo. Its owner calls `Memo.read` and `Memo.touch` on it."""
 
     __slots__ = ("__weakref__", "readers", "value")
+    trusted = True
 
     def __init__(self) -> None:
         self.value: Any = object()
-        self.readers: set[ref[_Result]] = set()  # The results that trust it.
+        self.readers: set[ref[_Result]] | None = None  # The results that trust it.
 
 
 class _Result(Input):
-    __slots__ = ("args", "busy", "function", "handle", "reads", "trusted")
+    __slots__ = ("busy", "handle", "key", "memo", "reads", "trusted")
 
-    def __init__(self, function: Callable[..., object], args: tuple[Any, ...]) -> None:
+    def __init__(self, memo: Memo, key: tuple[Any, ...]) -> None:
         self.value = _NOTHING
-        self.readers = set()
-        self.function = function
-        self.args = args
+        self.readers = None
+        self.memo = memo
+        self.key = key  # The function and its arguments.
         self.reads: dict[Input, object] = {}  # In order, each with the value that it had.
         self.trusted = False  # Nothing that it read, however indirectly, has been touched since.
         self.busy = False
-        self.handle = ref(self)
+        self.handle = memo.results[key] = ref(self)
 
-    def forget(self) -> None:
+    def link(self) -> None:
         for read in self.reads:
-            read.readers.discard(self.handle)
+            if read.readers is None:
+                read.readers = set()
+            read.readers.add(self.handle)
 
-    __del__ = forget
+    def unlink(self) -> None:
+        for read in self.reads if self.memo.revision else ():
+            if read.readers:
+                read.readers.discard(self.handle)
+
+    def __del__(self) -> None:
+        self.unlink()
+        if self.memo.results.get(self.key) is self.handle:
+            self.memo.results.pop(self.key, None)
 
 
 class Memo:
     def __init__(self) -> None:
         self.revision = 0
-        self._results: WeakValueDictionary[Hashable, _Result] = WeakValueDictionary()
+        self.results: dict[Hashable, ref[_Result]] = {}
         self._reads: dict[Input, object] | None = None  # Of the computation under way.
         self._held: dict[Hashable, dict[Input, object]] = {}
 
@@ -59,12 +71,16 @@ class Memo:
             self._reads[state] = state.value
 
     def touch(self, state: Input) -> None:
+        if not self.revision:  # A run of the linter never gets here, so it need not track readers.
+            for handle in list(self.results.values()):
+                if result := handle():
+                    result.link()
         state.value = object()
         self.revision += 1
         pending = [state]
         for each in pending:
-            handles, each.readers = each.readers, set()
-            for handle in handles:
+            handles, each.readers = each.readers, None
+            for handle in handles or ():
                 if (reader := handle()) and reader.trusted:
                     reader.trusted = False
                     pending.append(reader)
@@ -72,15 +88,14 @@ class Memo:
     def get(self, function: Callable[..., T], *args: Hashable) -> T:
         """`function(*args)`. A call that needs its own result gets `UNKNOWN` for it."""
         key = (function, *args)
-        result = self._results.get(key)
-        if result is None:
-            result = self._results[key] = _Result(function, args)
+        handle = self.results.get(key)
+        result = (handle and handle()) or _Result(self, key)
         reads = self._reads
         value: Any = UNKNOWN
         try:
-            if (not result.trusted or result.value is _NOTHING) and not result.busy:
-                self._refresh(result)
             if not result.busy:
+                if not result.trusted or result.value is _NOTHING:
+                    self._refresh(result)
                 value = result.value
         finally:
             if reads is not None:
@@ -106,31 +121,34 @@ class Memo:
         self._held.pop(owner, None)
 
     def _refresh(self, result: _Result) -> None:
-        outer, reads = self._reads, dict[Input, object]()
+        outer = self._reads
+        reads: dict[Input, object] = {}
         result.busy = True
         try:
             if result.value is _NOTHING or not self._holds(result):
                 self._reads = reads
-                value = result.function(*result.args)
-                if not same(value, result.value):
+                value = result.key[0](*result.key[1:])
+                if result.value is _NOTHING or not same(value, result.value):
                     result.value = value
-                result.forget()
+                if result.reads:
+                    result.unlink()
                 result.reads = reads
         except BaseException:
             # A reader may handle this, and must still hear of a change to what led up to it.
             result.value = _NOTHING
-            result.forget()
+            result.unlink()
             result.reads = reads or result.reads
             raise
         finally:
             self._reads = outer
             result.busy, result.trusted = False, True
-            for read in result.reads:
-                read.readers.add(result.handle)
+            if self.revision:
+                result.link()
 
     def _holds(self, result: _Result) -> bool:
+        read: Any
         for read, value in result.reads.items():
-            if type(read) is _Result and not read.trusted:
+            if not read.trusted:
                 if read.busy:
                     return False
                 try:
@@ -149,11 +167,14 @@ def same(left: Any, right: Any) -> bool:
     kind = type(left)
     if kind is not type(right):
         return False
-    if isinstance(left, tuple | list):
+    if kind is str or kind is Annotation:
+        return bool(left == right)
+    if isinstance(left, (tuple, list)):
         alike = len(left) == len(right) and getattr(left, "cls", None) is getattr(right, "cls", None)
         return alike and all(map(same, left, right))
     if kind is dict:
-        return len(left) == len(right) and all(map(same, left.items(), right.items()))
+        alike = len(left) == len(right) and all(map(same, left, right))
+        return alike and all(map(same, left.values(), right.values()))
     if kind is float:
         return bool(left.hex() == right.hex())
     if kind is Location or kind is Typed:

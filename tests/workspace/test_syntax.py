@@ -10,7 +10,7 @@ import pytest
 from support.published import package_root
 from tile_analyzer.memo import Memo
 from tile_analyzer.syntax.document import Document
-from tile_analyzer.syntax.repair import POISON_NAME
+from tile_analyzer.syntax.parsing import POISON_NAME
 
 
 def document(text):
@@ -119,6 +119,7 @@ def test_edits_leave_what_a_fresh_reading_gives():
             )
             doc.update(text)
             fresh = document(text)
+            assert doc.lines == fresh.lines
             assert trees(doc) == trees(fresh), text
             assert list(doc.faults()) == list(fresh.faults()), text
 

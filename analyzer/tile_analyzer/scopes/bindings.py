@@ -144,7 +144,8 @@ def _loads_cutile(binding: Binding, name: str, scope: Scope) -> bool:
                 getattr(scope.lookup(callee), "source", None),
                 binding.statement.source.document,
             )
-            if isinstance(source, Anchor) and document.has(f"@{name}.kernel"):
+            document.memo.read(document.edited)
+            if isinstance(source, Anchor) and f"@{name}.kernel" in document.text:
                 return "cuda.tile" in ast.unparse(source.statement.node)
     return False
 

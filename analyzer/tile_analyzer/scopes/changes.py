@@ -164,6 +164,7 @@ def settled_class(module: Module, name: str, cls: Class, statement: Statement) -
 
 def rebound_globals(module: Module) -> frozenset[str]:
     """Those that are set through `globals()`, or as attributes of the module. Call it through the memo."""
-    words = filter(module.document.has, ("globals", "modules", "exec"))
-    own = set_on(["globals"], (each for word in words for each in module.mentioning(word)))
+    own = set_on(
+        ["globals"], (each for word in ("globals", "modules", "exec") for each in module.mentioning(word))
+    )
     return own | module.files.importers.set_on_module(module)

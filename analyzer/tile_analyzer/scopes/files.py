@@ -55,8 +55,7 @@ class Files:
 
     def module(self, path: str) -> Module:
         if path not in self._modules:
-            self._modules[path] = Module(path, self)
-            self._load(self._modules[path])
+            self._modules[path] = Module(path, self, *self._read(path))
         return self._modules[path]
 
     def peek(self, path: str) -> str | None:
@@ -83,13 +82,12 @@ class Files:
     def open(self, path: str, text: str | bytes) -> None:
         is_new = path not in self.overlays
         if isinstance(text, str):
-            text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+            text = text.removeprefix("\ufeff")
+            text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
         self.overlays[path] = text
         if is_new:
             self._rearranged()
-        if path in self._modules:
-            self._load(self._modules[path])
-        self.importers.update(path)
+        self.importers.update(path, self._load(self._modules[path]) if path in self._modules else None)
 
     def close(self, path: str) -> None:
         if self.overlays.pop(path, None) is not None:
@@ -131,15 +129,18 @@ class Files:
         self._listings.clear()
         self.memo.touch(self._layout)
 
-    def _load(self, module: Module) -> None:
+    def _read(self, path: str) -> tuple[str, tuple[str, str] | None]:
         try:
-            text, fault = self.text(module.path), None
+            return self.text(path), None
         except Unreadable as error:
-            text, fault = "", error.args
+            return "", (error.args[0], error.args[1])
+
+    def _load(self, module: Module) -> str:
+        text, fault = self._read(module.path)
         if fault != module.fault:
             module.fault = fault
             self.memo.touch(module.readable)
-        module.document.update(text)
+        return module.document.update(text)
 
 
 def _too_large(limit: int) -> Unreadable:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import os
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -29,11 +30,17 @@ class Importers:
         self._files = files
         self._memo = files.memo
         self._keys: dict[str, frozenset[str]] | None = None  # Of each file under the roots.
-        self._paths: dict[str, set[str]] = {}  # By key.
+        self._paths: dict[str, set[str]] = defaultdict(set)  # By key.
         self._watched: WeakValueDictionary[str, Input] = WeakValueDictionary()
 
-    def update(self, path: str) -> None:
-        """The text of one file has changed."""
+    def update(self, path: str, edit: str | None) -> None:
+        """The text of one file has changed. `edit`, if known, holds what went and what came."""
+        if (
+            edit is not None
+            and path in (self._keys or ())
+            and not any(each in edit for each in ("import", *_SOUGHT))
+        ):
+            return
         if self._keys is not None and (path in self._keys or self._is_under_roots(path)):
             self._index(path, self._read_keys(path))
 
@@ -85,7 +92,7 @@ class Importers:
         """The attributes through which other files may change the object of a global."""
         found = set[str]()
         for user in self._importing(module, name, module.name):
-            if self._memo.get(user.document.has, name):
+            if self._memo.get(_contains, user, name):
                 owners = self._memo.get(_aliases, user, name)
                 found |= set_on(owners, _changing(user, owners))
         return frozenset(found)
@@ -98,7 +105,7 @@ class Importers:
     def _users(self, module: Module, name: str, wanted: Callable[[Module], bool] | None) -> Iterator[Module]:
         keys = (name, module.name, f"*{module.name}", "*" if module.is_package else name)
         for user in self._importing(module, *keys):
-            if not self._memo.get(user.document.has, name):
+            if not self._memo.get(_contains, user, name):
                 continue
             if (user.is_package or not wanted or self._memo.get(wanted, user)) and self._memo.get(
                 _imports, user, name, module
@@ -107,9 +114,10 @@ class Importers:
 
     def _with_key(self, key: str) -> list[str]:
         if self._keys is None:
-            self._keys = {}
-            for path in self._sources():
-                self._index(path, self._read_keys(path))
+            self._keys = {path: self._read_keys(path) for path in self._sources()}
+            for path, keys in self._keys.items():
+                for each in keys:
+                    self._paths[each].add(path)
         state = self._watched.get(key)
         if state is None:
             state = self._watched[key] = Input()
@@ -146,12 +154,17 @@ class Importers:
     def _index(self, path: str, keys: frozenset[str]) -> None:
         assert self._keys is not None
         for key in keys ^ self._keys.get(path, frozenset()):
-            self._paths.setdefault(key, set()).symmetric_difference_update([path])
+            self._paths[key].symmetric_difference_update([path])
             if not self._paths[key]:
                 del self._paths[key]
             if state := self._watched.get(key):
                 self._memo.touch(state)
         self._keys[path] = keys
+
+
+def _contains(module: Module, word: str) -> bool:
+    module.document.watch(word, "words")
+    return word in module.text or not module.text.isascii()
 
 
 def _import_nodes(module: Module, word: str) -> Iterator[tuple[ast.Import | ast.ImportFrom, ast.alias]]:

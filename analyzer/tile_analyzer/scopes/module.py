@@ -15,7 +15,7 @@ from tile_analyzer.scopes.imports import Imports
 from tile_analyzer.scopes.libraries import Library, Patched, tile_namespace
 from tile_analyzer.scopes.objects import Kernel
 from tile_analyzer.syntax.document import Anchor, Document, Statement
-from tile_analyzer.syntax.repair import POISON_NAME
+from tile_analyzer.syntax.parsing import POISON_NAME
 from tile_compiler import pyeval
 from tile_compiler.locations import Location
 from tile_compiler.pyeval.objects import IMPORTER, Native
@@ -33,13 +33,13 @@ _MAX_REBINDINGS = 64
 class Module(Scope):
     """Every question is answered on demand, and the memo records who asked."""
 
-    def __init__(self, path: str, files: Files) -> None:
+    def __init__(self, path: str, files: Files, text: str, fault: tuple[str, str] | None) -> None:
         self.path = path
         self.files = files
         self.memo = files.memo
-        self.document = Document(path, files.memo, self)
+        self.document = Document(path, files.memo, self, text)
         self.imports = Imports(self)
-        self.fault: tuple[str, str] | None = None  # The rule and the reason, if it cannot be read.
+        self.fault = fault  # The rule and the reason, if it cannot be read.
         self.readable = Input()  # Stands for `fault`.
         folder, file = os.path.split(path)
         self.is_package = file == "__init__.py"
@@ -257,7 +257,7 @@ class _Before(Scope):
         self.node = node
 
     def lookup(self, name: str) -> object:
-        if name in (IMPORTER, POISON_NAME):
+        if name in (IMPORTER, POISON_NAME) or self.outer.memo.get(_is_steady, self.outer, name):
             return self.outer.lookup(name)
         return self.outer.memo.get(Module._global_at, self.outer, name, self.statement, self.node)
 
@@ -289,6 +289,14 @@ def module_of(scope: Scope) -> Module:
     while not isinstance(scope, Module):
         scope = scope.outer  # type: ignore[attr-defined]
     return scope
+
+
+def _is_steady(module: Module, name: str) -> bool:
+    """Whether a name means the same to all module-level code that can run."""
+    found = module.bindings(name)
+    if len(found) == 1 and not found[0].context - {"try"}:
+        return pyeval.builtin(name) is MISSING and not module.bindings("*")
+    return not found
 
 
 def _position(binding: Binding) -> tuple[int, int]:

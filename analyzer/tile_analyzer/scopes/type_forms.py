@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tile_analyzer.scopes.objects import parameter_names
-from tile_analyzer.syntax.repair import parse
+from tile_analyzer.syntax.parsing import parse
 from tile_compiler import dtypes, pyeval
 from tile_compiler.signatures import Annotation
 from tile_compiler.values import UNKNOWN, Builtin, Foreign, Function, Unknown

@@ -8,7 +8,8 @@ import unicodedata
 from collections.abc import Iterator
 from functools import cached_property
 
-from tile_analyzer.syntax.repair import Fault, parse
+from tile_analyzer.memo import Input
+from tile_analyzer.syntax.parsing import Fault, parse
 
 _DEFINITION = r"(?:@\w|(?:def|class|async[ ]def)[ ])"
 _SCANNER = re.compile(
@@ -63,6 +64,11 @@ class Chunk:
         self.height = text.count("\n")
         self.offset = 0  # The lines above it.
         self.faults: list[Fault] = []
+        self.heading = Input()  # Stands for its text and that of the chunk above.
+
+    def may_have(self, word: str) -> bool:
+        """A quick test, which spares making its sets of words."""
+        return word in self.text or not self.text.isascii()
 
     @cached_property
     def words(self) -> frozenset[str]:
@@ -123,6 +129,8 @@ def _next_boundary(text: str, start: int) -> int:
 
 def adopt_positions(old: ast.AST, new: ast.AST) -> bool:
     """If the trees differ only in positions, moves `old` to those of `new` and says so."""
+    if type(old) is not type(new):
+        return False
     pairs = [(old, new)]
     for left, right in pairs:
         for field in left._fields:

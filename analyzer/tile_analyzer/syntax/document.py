@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 
 from tile_analyzer.memo import Input, Memo
 from tile_analyzer.syntax.chunks import Chunk, adopt_positions, blocks, cut, words_of
-from tile_analyzer.syntax.repair import parse_leniently
+from tile_analyzer.syntax.parsing import Fault, parse
 from tile_compiler.comments.suppressions import STRING_OR_COMMENT
 from tile_compiler.diagnostics import Diagnostic
 from tile_compiler.locations import Frame, Source, Span
@@ -55,13 +55,16 @@ class Anchor(Source):
 
 
 class Statement:
-    text: str  # Its lines. These two follow edits of comments, and nothing tracks who reads them.
-    words: frozenset[str]
-
-    def __init__(self, node: ast.stmt, source: Anchor, module: Module) -> None:
+    def __init__(self, node: ast.stmt, text: str, source: Anchor, module: Module) -> None:
         self.node = node
+        self.text = text  # Its lines. It follows edits of comments, and nothing tracks who reads it.
         self.source = source
         self.module = module
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        chunk = self.source.chunk
+        return chunk.words if self.text is chunk.text else words_of(self.text)
 
     @cached_property
     def code(self) -> str:
@@ -70,9 +73,9 @@ class Statement:
 
 
 class Document:
-    def __init__(self, path: str, memo: Memo, module: Module) -> None:
+    def __init__(self, path: str, memo: Memo, module: Module, text: str = "") -> None:
         self.path = path
-        self.text = ""
+        self.text = text
         self.edited = Input()
         self.memo = memo
         self._module = module
@@ -84,22 +87,32 @@ class Document:
     def lines(self) -> list[str]:
         return self.text.split("\n")
 
-    def update(self, text: str) -> None:
+    def update(self, text: str) -> str:
+        """Returns a text that holds all that went and all that came."""
         if text == self.text:
-            return
-        self.text = text
-        vars(self).pop("lines", None)
+            return ""
+        before, self.text = self.text, text
+        lines = vars(self).pop("lines", None)
         self.memo.touch(self.edited)
         if self._chunks is None:
-            return
+            for state in [state for watched in self._words.values() for state in watched.values()]:
+                self.memo.touch(state)
+            return before + text
         first, last, fresh = self._recut(self._chunks)
         stale = self._chunks[first:last]
         for among, watched in self._words.items():
             for word in frozenset[str]().union(*(getattr(chunk, among) for chunk in stale + fresh)):
-                if state := watched.get(word):
-                    self.memo.touch(state)
+                if watcher := watched.get(word):
+                    self.memo.touch(watcher)
+        for chunk in self._chunks[first : last + 1]:
+            self.memo.touch(chunk.heading)
+        written = "".join(chunk.text for chunk in fresh)
+        if lines is not None and last < len(self._chunks):
+            start, end = self._chunks[first].offset, self._chunks[last].offset
+            self.lines = lines[:start] + written.split("\n")[:-1] + lines[end:]
         self._chunks[first:last] = self._reuse(stale, fresh)
         _stack(self._chunks)
+        return "".join(chunk.text for chunk in stale) + written
 
     def _recut(self, chunks: list[Chunk]) -> tuple[int, int, list[Chunk]]:
         """The range of chunks that an edit has touched, and those that take their place."""
@@ -146,7 +159,8 @@ class Document:
                 twins = by_code.get(_LAYOUT.sub("", new.text), [])
                 if twins and adopt_positions(twins[0].node, new.node):
                     old = group[index] = twins.pop(0)
-                    old.text, old.words, old.source.chunk = new.text, new.words, new.source.chunk
+                    old.text, old.source.chunk = new.text, new.source.chunk
+                    vars(old).pop("words", None)
                 else:
                     changed.append(new)
         by_title = {_title(old.node): old for twins in by_code.values() for old in twins}
@@ -159,17 +173,17 @@ class Document:
 
     def _parsed(self, chunk: Chunk) -> list[Statement]:
         if chunk not in self._statements:
-            nodes, chunk.faults = parse_leniently(chunk.text)
-            lines = chunk.text.split("\n")
+            nodes = parse(chunk.text)
+            if isinstance(nodes, Fault):
+                from tile_analyzer.syntax.repair import repair
+
+                nodes, chunk.faults = repair(chunk.text, nodes)
+            lines = chunk.text.split("\n") if len(nodes) > 1 and not chunk.faults else None
             self._statements[chunk] = statements = []
             for node in nodes:
-                statement = Statement(node, Anchor(self), self._module)
+                text = "\n".join(lines[_first_line(node) - 1 : node.end_lineno]) if lines else chunk.text
+                statement = Statement(node, text, Anchor(self), self._module)
                 statement.source.chunk, statement.source.statement = chunk, statement
-                if len(nodes) == 1 or chunk.faults:
-                    statement.text, statement.words = chunk.text, chunk.words
-                else:
-                    statement.text = "\n".join(lines[_first_line(node) - 1 : node.end_lineno])
-                    statement.words = words_of(statement.text)
                 statements.append(statement)
         return self._statements[chunk]
 
@@ -186,11 +200,6 @@ class Document:
             state = self._words[among][word] = Input()
         self.memo.read(state)
 
-    def has(self, word: str) -> bool:
-        """A quick test: if it fails, no statement mentions the word."""
-        self.memo.read(self.edited)
-        return word in self.text or not word.isascii()
-
     def statements(self) -> tuple[Statement, ...]:
         self.memo.read(self.edited)
         return tuple(statement for chunk in self._cut() for statement in self._parsed(chunk))
@@ -198,8 +207,16 @@ class Document:
     def mentioning(self, word: str, among: Among = "words") -> tuple[Statement, ...]:
         """Only the chunks that have the word `among` those are parsed and searched."""
         self.watch(word, among)
-        chunks = (chunk for chunk in self._cut() if word in getattr(chunk, among))
-        return tuple(each for chunk in chunks for each in self._parsed(chunk) if word in each.words)
+        if self._chunks is None and word not in self.text and self.text.isascii():
+            return ()
+        chunks = [chunk for chunk in self._cut() if chunk.may_have(word) and word in getattr(chunk, among)]
+        return tuple(
+            each
+            for chunk in chunks
+            for each in self._parsed(chunk)
+            if each.text is chunk.text
+            or ((word in each.text or not each.text.isascii()) and word in each.words)
+        )
 
     def statement_at(self, line: int) -> Statement | None:
         chunks = self._cut()

@@ -5,85 +5,26 @@ from __future__ import annotations
 import ast
 import keyword
 import re
-import sys
-import warnings
-from typing import NamedTuple
 
+from tile_analyzer.syntax.parsing import POISON_NAME, Fault, indent_of, parse
 from tile_compiler.comments.suppressions import STRING_OR_COMMENT
 
-POISON_NAME = "__tilescope_poison__"
 _MAX_REPAIRS = 20
 _MAX_REPARSED = 1_000_000  # Characters, over all attempts.
 
 _TOKEN = re.compile(rf"{STRING_OR_COMMENT.pattern} | \\\n | [][(){{}}\n]", STRING_OR_COMMENT.flags)
-_UNREADABLE = re.compile("[\0\ud800-\udfff]")
 _NAME = re.compile(r"[^\W\d]\w*")
 _TARGETS = re.compile(r"(?:^|;)((?:[\w\s,()*]++=(?!=))++|\s*+\w++\s*+(?::[^=\n]*+|[-+*/@%&|^<>]{1,2})=)")
 _DEFINED = re.compile(r"\s*(?:async\s+)?(?:def|class)\s+(\w+)")
 _IMPORTED = re.compile(r"\s*(?:from\s[\w.\s]*?)?\bimport\b(.*)", re.DOTALL)
-_NEWER_SYNTAX = (
-    (r"^\s*(?:def|class)\s+\w+\s*\[|^\s*type\s+\w+.*=", (3, 12)),
-    (r"""\b[fF][rR]?(["'])[^{\n]*\{[^}\n]*(?:\1|\\)[^\n]*\}[^\n]*\1""", (3, 12)),
-    (r"""(?<![\w"'\\])[tT]["']|^\s*except\s+[\w.]+\s*,.*:""", (3, 14)),
-)
 
 
-class Fault(NamedTuple):
-    """Lines and columns count from 1, within the text that was parsed."""
-
-    rule: str
-    message: str
-    line: int
-    column: int = 1
-    end_column: int | None = None  # None: the end of the line.
-
-
-def parse(text: str) -> list[ast.stmt] | Fault:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text).body
-    except (RecursionError, MemoryError):
-        lengths = list(map(len, text.split("\n")))  # Python does not say where.
-        line = lengths.index(max(lengths)) + 1
-        return Fault("too-large", "this statement is nested too deeply for Python to parse", line)
-    except (SyntaxError, ValueError) as error:
-        if found := _UNREADABLE.search(text):
-            line, column = (
-                text.count("\n", 0, found.end()) + 1,
-                found.start() - text.rfind("\n", 0, found.end()),
-            )
-            what = "a NUL byte" if found[0] == "\0" else "half of a surrogate pair"
-            return Fault("python-syntax", f"Python source cannot hold {what}", line, column, column + 1)
-        if not isinstance(error, SyntaxError):
-            return Fault("python-syntax", str(error), 1)
-        return _fault(error, text.split("\n"))
-
-
-def _fault(error: SyntaxError, lines: list[str]) -> Fault:
-    line = min(max(error.lineno or 1, 1), len(lines))
-    # Python's line numbers in a message would be those of the piece, not of the file.
-    message = re.sub(r" \(detected at line \d+\)| on line \d+", "", error.msg)
-    if header := re.search(r"expected an indented block .* on line (\d+)", error.msg):
-        return Fault("python-syntax", message, int(header[1]), _indent(lines[int(header[1]) - 1]) + 1)
-    if message.startswith(("too many nested", "too many levels")) or "integer string conversion" in message:
-        return Fault("too-large", f"this is more than Python can parse: {message.partition(';')[0]}", line)
-    for pattern, version in _NEWER_SYNTAX:
-        if sys.version_info < version and re.search(pattern, lines[line - 1][:1000]):
-            message += (
-                f"; this looks like the syntax of Python {version[0]}.{version[1]} or later,"
-                f" and tilescope is running on {sys.version_info.major}.{sys.version_info.minor}"
-            )
-            break
-    column = max(min(error.offset or 1, len(lines[line - 1])), 1)
-    end = error.end_offset if error.end_lineno == error.lineno and error.end_offset else 0
-    return Fault("python-syntax", message, line, column, max(min(end, len(lines[line - 1]) + 1), column + 1))
-
-
-def parse_leniently(text: str) -> tuple[list[ast.stmt], list[Fault]]:
+def repair(text: str, fault: Fault) -> tuple[list[ast.stmt], list[Fault]]:
+    """For a text whose first fault is known."""
     faults: list[Fault] = []
     lines = text.split("\n")
     mended: set[int] = set()
-    outcome = parse(text)
+    outcome: list[ast.stmt] | Fault = fault
     for _ in range(min(_MAX_REPAIRS, _MAX_REPARSED // (len(text) + 1))):
         if not isinstance(outcome, Fault):
             break
@@ -99,10 +40,6 @@ def parse_leniently(text: str) -> tuple[list[ast.stmt], list[Fault]]:
         return outcome, faults
     names = [name for line in text.split("\n") if not line[:1].isspace() for name in _bound(line[:1000])]
     return ast.parse(_poison(names)).body, faults or [outcome]
-
-
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip(" \t"))
 
 
 def _is_code(line: str) -> bool:
@@ -129,7 +66,7 @@ def _block_end(lines: list[str], start: int, indent: int) -> int:
     end = start
     while end < len(lines):
         line = lines[end]
-        if _is_code(line) and _indent(line) <= indent and line.lstrip()[0] not in ")]}":
+        if _is_code(line) and indent_of(line) <= indent and line.lstrip()[0] not in ")]}":
             break
         end += 1
     return end
@@ -164,7 +101,7 @@ def _replacement(lines: list[str], fault: Fault) -> tuple[int, list[str]]:
     starts, end = _statement_around(lines, fault.line - 1)
     start = starts[-1]
     line = lines[start]
-    indent = _indent(line)
+    indent = indent_of(line)
     margin = line[:indent]
     block_end = _block_end(lines, start + 1, indent)
     word = re.match(r"\s*(@|\w*)", line)[1]  # type: ignore[index]
@@ -177,7 +114,7 @@ def _replacement(lines: list[str], fault: Fault) -> tuple[int, list[str]]:
 
     if "indent" in fault.message and not fault.message.startswith("expected"):
         before = lines[starts[-2]] if len(starts) > 1 else ""
-        margin = before[: _indent(before)] + (" " if before.rstrip().endswith(":") else "")
+        margin = before[: indent_of(before)] + (" " if before.rstrip().endswith(":") else "")
         stop = _block_end(lines, start + 1, indent - 1) if indent > len(margin) else end or block_end
         return instead(all_of(stop), stop)
     if end is None and word in ("if", "elif", "while", "for", "with"):

@@ -11,7 +11,7 @@ from tile_analyzer.scopes import Module, Statement, definitions
 from tile_analyzer.scopes.definitions import Definition, Found
 from tile_analyzer.workspace import compiling
 from tile_analyzer.workspace.results import FileResult, Instantiation, KernelResult
-from tile_compiler.diagnostics import Diagnostic, Finding
+from tile_compiler.diagnostics import Diagnostic, Finding, Related
 from tile_compiler.locations import Frame, Location, Span
 
 if TYPE_CHECKING:
@@ -51,8 +51,10 @@ def _check(workspace: Workspace, module: Module) -> FileResult:
 
     functions = workspace.memo(_functions, module)
     nodes = {node for _, node in functions}
-    outside = [(each, workspace.memo(judge, each)) for each in workspace.memo(_callers, module)]
-    outside = [(each, verdict) for each, verdict in outside if not nodes.isdisjoint(verdict.functions)]
+    callers = (
+        each for each in workspace.memo(_callers, module) if not nodes.isdisjoint(_used(workspace, each))
+    )
+    outside = [(each, workspace.memo(judge, each)) for each in callers]
     used = set[ast.AST]().union(*(verdict.functions for _, verdict in own + outside))
     for statement, node in functions:
         if node not in used and (
@@ -63,14 +65,10 @@ def _check(workspace: Workspace, module: Module) -> FileResult:
 
     for definition, verdict in own:
         diagnostics += workspace.comments(definition.kernel).errors
-        diagnostics += (finding.resolve() for finding in verdict.findings if not definition.helper)
-    for _, verdict in outside:
-        landing = (
-            each
-            for each in verdict.findings
-            if any(at.source.path == module.path for at in each.location.chain())
-        )
-        diagnostics += (finding.resolve() for finding in landing)
+        diagnostics += () if definition.helper else _resolved(workspace, definition, verdict)
+    for definition, verdict in outside:
+        resolved = _resolved(workspace, definition, verdict)
+        diagnostics += (each for each in resolved if any(at.span.path == module.path for at in each.stack))
     # A kernel can also reach a helper by a way that is not recorded, such as a default argument.
     reported = {(each.rule, each.span) for each in diagnostics}
     alone = (finding.resolve() for each, verdict in own if each.helper for finding in verdict.findings)
@@ -87,6 +85,21 @@ def _check(workspace: Workspace, module: Module) -> FileResult:
     return result._replace(
         kernels=tuple(kernels), callers=tuple(_placed(workspace, *pair) for pair in outside)
     )
+
+
+def _used(workspace: Workspace, definition: Definition) -> frozenset[ast.AST]:
+    return (
+        compiling.compiled(workspace, definition.kernel, {}).functions if definition.readable else frozenset()
+    )
+
+
+def _resolved(workspace: Workspace, definition: Definition, verdict: Verdict) -> Iterator[Diagnostic]:
+    """A finding that only some of several signatures bring names those."""
+    for finding, numbers in zip(verdict.findings, verdict.comments, strict=True):
+        diagnostic = finding.resolve()
+        comments = workspace.comments(definition.kernel).signatures if numbers else ()
+        notes = (Related(comments[number].span, "with this signature") for number in numbers)
+        yield diagnostic._replace(related=(*diagnostic.related, *notes)) if numbers else diagnostic
 
 
 def _result(
@@ -186,7 +199,9 @@ def _kernels_mentioning(workspace: Workspace, name: str, home: Module) -> list[D
             if user is home or not workspace.files.memo.get(definitions.has_tile_code, user):
                 continue
             kernels = workspace.memo(_kernels_in, statement).kernels
-            found += kernels
+            found += (
+                kernels if word in statement.code.partition("def ")[2] or "def" not in statement.words else ()
+            )
             if not kernels and definitions.may_be_tile_code(statement) and len(pending) < _MAX_FOLLOWED:
                 inner = ((node.name, user) for node in definitions.functions_in(statement))
                 pending += (each for each in inner if each not in pending)

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from tile_analyzer.syntax.repair import parse
+from tile_analyzer.syntax.parsing import parse
 from tile_analyzer.workspace.results import Origin
 from tile_compiler import dtypes, pyeval
 from tile_compiler.compilation import Compilation
@@ -54,7 +54,7 @@ def from_launch(finding: Finding, launch: Launch | None) -> Finding:
 
 
 def merge(body: Compilation, known: Sequence[Pass]) -> list[Finding]:
-    certain = {place(finding.location) for finding in body.findings}
+    certain = {place(finding.location): finding for finding in body.findings}
     merged: dict[Hashable, Finding] = {}
     for each in known:
         for finding in each.compilation.findings:
@@ -64,6 +64,9 @@ def merge(body: Compilation, known: Sequence[Pass]) -> list[Finding]:
             if finding.assumptions and at not in certain and finding.rule not in _OF_OURS:
                 # The signature's open constants may be tied to the rest of it in a way that we do not see.
                 finding = _conditional(finding, "")
+            if at in certain and certain[at].rule == finding.rule and certain[at].fix:
+                # The body's advice has the user's names where a signature's has numbers.
+                finding = finding._replace(help=certain[at].help, fix=certain[at].fix)
             key = (finding.rule, at)
             if key not in merged or (merged[key].severity, finding.severity) == ("warning", "error"):
                 merged[key] = finding if at in certain else from_launch(finding, each.launch)

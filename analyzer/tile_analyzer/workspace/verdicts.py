@@ -25,6 +25,7 @@ class Verdict:
     def __init__(self) -> None:
         self.passes: list[Pass] = []  # The body's, those of the comments in their order, then of launches.
         self.findings: list[Finding] = []
+        self.comments: list[list[int]] = []  # For each finding, the signatures that bring it, unless all do.
         self.functions: set[ast.AST] = set()  # The global functions that it uses.
         self.coverage: Coverage = "none"
 
@@ -78,11 +79,23 @@ def judge(workspace: Workspace, definition: Definition) -> Verdict:
         verdict.findings.append(
             compiling.failure(error, compiling.location_of(kernel), "looking for hazards")
         )
+    verdict.comments = [_comments_behind(finding, verdict.passes) for finding in verdict.findings]
     if any(each.compilation.complete for each in verdict.passes):
         verdict.coverage = "full"
     elif not all(_gave_up(each) for each in verdict.passes):
         verdict.coverage = "partial"
     return verdict
+
+
+def _comments_behind(finding: Finding, passes: Sequence[Pass]) -> list[int]:
+    declared = [each for each in passes if each.comment is not None]
+    at = place(finding.location) if len(declared) > 1 else None
+    failing = {
+        each.comment
+        for each in declared
+        if each.comment is not None and any(place(one.location) == at for one in each.compilation.findings)
+    }
+    return sorted(failing) if len(failing) < len({each.comment for each in declared}) else []
 
 
 def _gave_up(each: Pass) -> bool:

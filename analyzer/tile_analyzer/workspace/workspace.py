@@ -18,6 +18,7 @@ from tile_compiler.compilation import Compilation
 from tile_compiler.signatures import Signature
 
 T = TypeVar("T")
+_LINGERING = 3
 
 
 class Workspace:
@@ -42,6 +43,7 @@ class Workspace:
         self.kernels_compiled = 0
         self.files = Files(roots, settings)
         self._checked: dict[str, tuple[tuple[int, bool], FileResult]] = {}
+        self._leaving: dict[str, None] = {}
 
     def open(self, path: str, text: str | bytes) -> None:
         """Puts a text in place of the file's. Bytes are read as the file would be."""
@@ -73,7 +75,12 @@ class Workspace:
     def release(self, path: str) -> None:
         """Forgets the results that only this file's check needs."""
         self._checked.pop(path, None)
-        self.files.memo.release(path)
+        # Not at once: the next files are its neighbours, and need much of the same.
+        self._leaving[path] = None
+        if len(self._leaving) > _LINGERING:
+            self._leaving.pop(oldest := next(iter(self._leaving)))
+            if oldest not in self._checked:
+                self.files.memo.release(oldest)
 
     def module(self, path: str) -> Module:
         return self.files.module(path)
@@ -107,7 +114,7 @@ def _directives(workspace: Workspace, kernel: Kernel) -> list[str]:
     module = statement.module
     if not isinstance(node, ast.FunctionDef):
         return []
-    module.memo.read(module.document.edited)
+    module.memo.read(statement.source.chunk.heading)
     start = statement.source.offset + (node.decorator_list or [node])[0].lineno - 1
     while start and module.lines[start - 1].lstrip().startswith("#"):
         start -= 1
