@@ -100,6 +100,11 @@ def ir_value(value: object) -> Value | None:
     return value if isinstance(value, Value) else None
 
 
+def name_of_cuda_tile(function: Function) -> str | None:
+    """What its file calls `cuda.tile`. Without a name for it, a fix cannot mention it."""
+    return next((name for name in ("ct", "tile") if function.scope.lookup(name) is CUDA_TILE), None)
+
+
 def _atomic(node: ast.AST) -> Parts:
     """The node, in brackets unless it binds as tightly as a call does."""
     tight = isinstance(node, ast.Name | ast.Call | ast.Attribute | ast.Subscript)
@@ -121,9 +126,7 @@ class _Adviser:
 
     @property
     def ct(self) -> str | None:
-        """What this file calls `cuda.tile`; without a name for it, a fix cannot mention it."""
-        scope = self.function and self.function.scope
-        return next((name for name in ("ct", "tile") if scope and scope.lookup(name) is CUDA_TILE), None)
+        return self.function and name_of_cuda_tile(self.function)
 
     def fix(self, title: str, at: ast.AST | Location, parts: Parts, *, safe: bool = True) -> None:
         location = at if isinstance(at, Location) else self.location.at(at)
@@ -152,9 +155,12 @@ class _Adviser:
     def shapes(self) -> None:
         for subject in self.rejection.subjects:
             if isinstance(subject, Value) and isinstance(subject.type, TileType):
-                op = origins.shape_origin(subject).op
+                op = origins.misaligned_reduction(subject)
+                if op is None and self.rejection.rule != "path-dependent-type":
+                    op = origins.shape_origin(subject).op
                 if op is not None and op.kind is Kind.REDUCE and isinstance(op.location.node, ast.Call):
                     self._reduction(op.location, op.location.node, op.attributes["fn"])
+                    return
 
     def _reduction(self, location: Location, call: ast.Call, fn: str) -> None:
         if any(keyword.arg == "keepdims" for keyword in call.keywords) or not call.args:
@@ -166,7 +172,34 @@ class _Adviser:
         if fn in ("min", "max") and isinstance(last, ast.Constant) and last.value == 0:
             self.rejection.help += f"; to compare each element with 0, use `ct.{fn}imum(x, 0)`"
 
+    def _elementwise_meant(self) -> bool:
+        """`ct.max(a, b)` takes b for an axis."""
+        call = self.site.node
+        if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Attribute) or len(call.args) != 2:
+            return False
+        name, second = call.func.attr, self.site.values[-1] if self.site.values else None
+        is_operand = isinstance(second, float) or bool(getattr(getattr(second, "type", None), "shape", ()))
+        if name not in ("min", "max") or call.keywords or not is_operand:
+            return False
+        self._rename(call.func, f"{name}imum", safe=True)
+        self.rejection.help = f"`ct.{name}` reduces along an axis; `ct.{name}imum` compares two operands"
+        return True
+
+    def argument(self) -> None:
+        """A string where an enum is due."""
+        word = next(iter(self.rejection.subjects), None)
+        if self._elementwise_meant() or not isinstance(word, str) or not isinstance(self.site.node, ast.Call):
+            return
+        for keyword in self.site.node.keywords:
+            owner = CUDA_TILE.lookup((keyword.arg or "").title().replace("_", ""))
+            is_member = word.upper() in getattr(owner, "__members__", ())
+            if is_member and self.ct and getattr(keyword.value, "value", None) == word:
+                member = f"{self.ct}.{getattr(owner, '__name__', '')}.{word.upper()}"
+                self.fix(f"Write `{member}`", keyword.value, (member,))
+
     def not_constant(self) -> None:
+        if self._elementwise_meant():
+            return
         subject = next(iter(self.rejection.subjects), None)
         origin = origins.run_time_origin(value) if (value := ir_value(subject)) else subject
         name = getattr(origin, "name", None)
@@ -197,6 +230,8 @@ class _Adviser:
 
     def keyword(self) -> None:
         rejection, call = self.rejection, self.site.node
+        if isinstance(call, ast.Call) and getattr(call.func, "attr", "") == "arange":
+            rejection.help = "it takes a size and a dtype, as in `ct.arange(TILE, dtype=ct.int32)`"
         if not isinstance(rejection, KeywordRejection) or not isinstance(call, ast.Call):
             return
         known = [name for name in _KEYWORDS.get(rejection.keyword, ()) if name in rejection.accepted]
@@ -315,6 +350,8 @@ _BY_RULE: dict[str, Callable[[_Adviser], None]] = {
     "rank-mismatch": _Adviser.shapes,
     "invalid-axis": _Adviser.shapes,
     "backend-rejects": _Adviser.shapes,
+    "path-dependent-type": _Adviser.shapes,
+    "invalid-argument": _Adviser.argument,
     "not-constant": _Adviser.not_constant,
     "call-arguments": _Adviser.keyword,
     "unknown-attribute": _Adviser.attribute,

@@ -28,7 +28,7 @@ from tile_compiler.semantics.objects import (
 from tile_compiler.semantics.rejection import Rejection
 from tile_compiler.symbols import Sym, apply, unsure
 from tile_compiler.types import TileType
-from tile_compiler.values import POISON, UNKNOWN, Instance, Typed, Unknown
+from tile_compiler.values import MISSING, POISON, UNKNOWN, Instance, Typed, Unknown
 
 JUMPED: Any = object()  # What an arm gives if control does not come out of it.
 Condition = bool | Sym | Value | Unknown
@@ -44,8 +44,12 @@ def truth(b: Builder, value: object) -> Condition:
     if isinstance(value, Unknown) and not (isinstance(value, Argument) and value.run_time):
         return value
     constant = is_constant(value)
+    if constant and isinstance(value, Instance):
+        methods = [value.cls.members.lookup(name) for name in ("__bool__", "__len__")]
+        method = next((method for method in methods if method is not MISSING), None)
+        return method is None or truth(b, b.call(method, (value,)))
     if constant:
-        return bool(value.items if isinstance(value, Keywords) else isinstance(value, Instance) or value)
+        return bool(value.items if isinstance(value, Keywords) else value)
     if constant is None and not isinstance(value, Value):
         return UNKNOWN
     if not isinstance(value, Argument) and (not arguments.is_tile(value) or tiles.shape_of(value)):  # type: ignore[arg-type]

@@ -118,7 +118,7 @@ def instantiate(ev: Evaluator, cls: Class, args: Any, kwargs: Any) -> object:
         cls.name, args, kwargs, [name for name, value in fields.items() if value is not MISSING]
     )
     values = {name: bound[name] if name in bound else admit(fields[name], name) for name in fields}
-    instance = Instance(cls, values)
+    instance = ev.weigh(Instance(cls, values))
     if not isinstance(hook := cls.members.lookup("__post_init__"), Unknown) and hook is not MISSING:
         ev.call(hook, (instance,))
     return instance
@@ -156,6 +156,7 @@ BUILTINS: dict[str, tuple[Callable[..., object], int, int]] = {
     "abs": (partial(_operation, "ct.abs"), 1, 1),
     "slice": (lambda ev, *bounds: members.make_slice(*bounds), 3, 3),
     "getattr": (_getattr, 2, 2),
+    "typing.cast": (lambda ev, type_, value: value, 2, 2),
     "str.join": (_join, 2, 2),
     "dict.get": (_get, 2, 3),
     "dataclasses.replace": (_replace, 1, 1),

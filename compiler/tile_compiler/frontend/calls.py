@@ -14,12 +14,21 @@ from tile_compiler.frontend.branches import across
 from tile_compiler.frontend.builtins import BUILTINS, instantiate
 from tile_compiler.frontend.choices import settle
 from tile_compiler.frontend.evaluator import Evaluator, handles
+from tile_compiler.frontend.frames import Closure
 from tile_compiler.frontend.members import spread
 from tile_compiler.frontend.syntax import tuple_comprehension
+from tile_compiler.frontend.variables import admit
 from tile_compiler.ops import OPERATIONS, Operation, creation
 from tile_compiler.semantics import arguments
 from tile_compiler.semantics.objects import Argument, Choice, Keywords, is_constant, mention
-from tile_compiler.semantics.rejection import CALL_ERROR, TYPE_ERROR, VALUE_ERROR, Rejection, counted
+from tile_compiler.semantics.rejection import (
+    CALL_ERROR,
+    INTERNAL_ERROR,
+    TYPE_ERROR,
+    VALUE_ERROR,
+    Rejection,
+    counted,
+)
 from tile_compiler.symbols import Sym
 from tile_compiler.values import (
     MISSING,
@@ -36,6 +45,12 @@ from tile_compiler.values import (
 # Nothing in these can be called from a kernel, apart from what `BUILTINS` lists. Other libraries are written
 # in Python, and some of their functions compile.
 _HOST_ONLY = frozenset(["", "ct", "math", "cmath", "operator", "itertools", "numpy", "torch", "cupy"])
+_OF_ITERABLES = frozenset(["all", "any", "list", "max", "min", "sorted", "sum"])
+# Classes, and functions written in C. Most of NumPy's are neither, and are refused with another exception.
+_NATIVE = frozenset(
+    [f"numpy.{name}" for name in ("arange", "array", "asarray", "dtype", "empty", "finfo", "iinfo", "zeros")]
+    + ["functools.reduce", "functools.partial", "contextlib.nullcontext", "time.time", "time.perf_counter"]
+)
 
 
 def _call_operation(
@@ -68,9 +83,9 @@ def _call_builtin(ev: Evaluator, name: str, args: Sequence[object], kwargs: Mapp
             )
         return rule(ev, *[settle(ev.b, arg) for arg in args], **kwargs)
     module = name.partition(".")[0] if "." in name else ""
-    if module not in _HOST_ONLY:
+    if module not in _HOST_ONLY and name not in _NATIVE:
         return functions.call_unknown(ev.b, args)
-    kind = TYPE_ERROR if module in ("numpy", "cupy") else CALL_ERROR
+    kind = TYPE_ERROR if module in ("numpy", "cupy") and name not in _NATIVE else CALL_ERROR
     raise Rejection("unsupported-call", f"`{name}` cannot be called in a kernel", kind=kind, owner=name)
 
 
@@ -82,7 +97,7 @@ def _call_enum(enum: Any, args: Sequence[object], kwargs: Mapping[str, object]) 
     if isinstance(value := getattr(args[0], "value", args[0]), Sym) or is_constant(value) is None:
         return UNKNOWN
     try:
-        return enum(value)
+        return admit(enum(value), enum.__name__)
     except ValueError:
         raise Rejection("invalid-argument", f"{value!r} is no {enum.__name__}", kind=VALUE_ERROR) from None
 
@@ -99,6 +114,9 @@ def call(ev: Evaluator, callee: Any, args: Sequence[object], kwargs: Mapping[str
             raise Rejection(
                 "unsupported-call", f"`{callee.name}` is declared for the host only", kind=CALL_ERROR
             )
+        if isinstance(callee.node, ast.Lambda) and not isinstance(callee, Closure):
+            message = "NVIDIA's compiler cannot read a lambda that is written outside a kernel"
+            raise Rejection("unsupported-call", message, kind=INTERNAL_ERROR, help="define it with `def`")
         if callee.context_manager:
             return functions.ContextManager(callee, args, kwargs)
         return functions.inline(ev, callee, args, kwargs)
@@ -167,6 +185,12 @@ def call_expression(ev: Evaluator, node: ast.Call) -> object:
         return static.comprehension(ev, generator)
     ev.enclosing_call = node
     callee = ev.evaluate(node.func)
+    if (
+        node.args
+        and node.args[0] in ev.frame.outline.refused
+        and getattr(callee, "name", "") in _OF_ITERABLES
+    ):
+        return POISON  # `sum([...])` is one mistake.
     args = spread(ev, node.args)
     kwargs = _keywords(ev, node) if node.keywords else {}
     if isinstance(args, Unknown) or isinstance(kwargs, Unknown):

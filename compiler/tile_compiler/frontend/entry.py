@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import sys
 from collections.abc import Mapping
+from enum import Enum
 from typing import Any
 
 from tile_compiler import dtypes
@@ -67,6 +68,8 @@ def _receive(b: Builder, given: Any, annotation: Annotation, path: Path, locatio
             key: _receive(b, item, annotation, (*path, key), location) for key, item in given.fields.items()
         }
         return admit(Instance(given.cls, fields), _name(path))
+    if isinstance(given, Enum):
+        given = admit(given, _name(path))
     is_type = isinstance(given, TileType | ArrayType | ListType)
     if isinstance(given, Unknown) or (annotation.constant and is_type):
         return _open_parameter(annotation, path, location)
@@ -171,6 +174,7 @@ def compile_kernel(
         frame = Frame(function, outline_of(function, role), None, None)
         frame.is_kernel = role == "kernel"
         ev = Evaluator(result, options, frame, calls.call)
+        ev.has_signature = bool(signature)
         try:
             _evaluate(ev, annotations, signature)
         except Abandoned as abandoned:

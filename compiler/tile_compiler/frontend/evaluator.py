@@ -13,10 +13,12 @@ from tile_compiler.compilation import Compilation, Observation, Options
 from tile_compiler.frontend.frames import Frame
 from tile_compiler.frontend.reporting import Reporter, Site
 from tile_compiler.semantics.builder import Builder
+from tile_compiler.semantics.objects import decompose
 from tile_compiler.semantics.rejection import Abandoned, Rejection
 from tile_compiler.values import POISON
 
 MAX_STEPS = 60_000  # Statements and calls, after unrolling and inlining.
+MAX_ITEMS = 20_000  # In one tuple or dataclass, at any depth.
 
 _Handler = TypeVar("_Handler", bound=Callable[..., Any])
 _EXPRESSIONS: dict[type, Callable[[Evaluator, Any], object]] = {}
@@ -44,6 +46,7 @@ class Evaluator:
         self.enclosing_call: ast.Call | None = None  # The last one whose callee was begun.
         self.observations = result.observations if options.observe else None
         self.steps = 0
+        self.has_signature = False  # Then a number may stand for a constant that the user knows by name.
         self._call = call
 
     def call(
@@ -105,6 +108,19 @@ class Evaluator:
         if self.steps > MAX_STEPS:
             message = f"unrolling and inlining this kernel takes more than {MAX_STEPS:,} steps"
             raise Abandoned(Rejection("too-large", message, kind=None, location=self.frame.locate(node)))
+
+    def weigh(self, value: object) -> object:
+        """Counts what a new tuple or dataclass holds as work: nesting could double it at each step."""
+        pending, count = [value], 0
+        while pending:
+            if parts := decompose(pending.pop()):
+                count += len(parts[1])
+                if count > MAX_ITEMS:
+                    message = f"a tuple or dataclass here holds more than {MAX_ITEMS:,} items"
+                    raise Abandoned(Rejection("too-large", message, kind=None, location=self.b.location))
+                pending += parts[1]
+        self.steps += count // 16
+        return value
 
     def report(self, rejection: Rejection, node: ast.AST) -> None:
         site = self.site if self.site.node is node else Site(node)

@@ -119,9 +119,7 @@ def check_live_operations(b: Builder, reporter: Reporter) -> None:
     for op in body.walk():
         if rejection := (arch and _target_fault(op, arch)) or _size_fault(op):
             faults.append((op, rejection, None))
-    for op, rejection, assumed in b.backend_faults:
-        rejection.kind = BACKEND_ERROR
-        faults.append((op, rejection, assumed))
+    faults += b.backend_faults
     if not faults:
         return
     liveness = _Liveness(body)

@@ -12,6 +12,7 @@ from tile_compiler.frontend.choices import settle
 from tile_compiler.frontend.evaluator import Evaluator, handles
 from tile_compiler.frontend.frames import Binding, Exit, Loop
 from tile_compiler.frontend.merging import Merger, conflict, conflicts, type_of, undefined_after
+from tile_compiler.frontend.starts import advise_start
 from tile_compiler.frontend.variables import assign
 from tile_compiler.ir.core import Kind, Op, Region, Value
 from tile_compiler.semantics import arguments, extents, promotion, tiles
@@ -23,6 +24,7 @@ from tile_compiler.semantics.objects import (
     Range,
     Unreadable,
     decompose,
+    is_constant,
     mention,
     recompose,
 )
@@ -124,7 +126,7 @@ def _check_carried(ev: Evaluator, name: str, before: Binding, after: Binding, no
         ev.report(value.rejection, node)
     elif conflicts(b, template, value):
         rejection = conflict(b, ev.frame, name, before, after, _CHANGES)
-        _advise(ev, rejection, template, value)
+        advise_start(ev, rejection, (template, before[1]), value)
         ev.report(rejection, node)
         # Whichever of the two types is the wrong one, what follows the loop should not suffer from it.
         ev.frame.loops[-1].broken.add(name)
@@ -133,19 +135,6 @@ def _check_carried(ev: Evaluator, name: str, before: Binding, after: Binding, no
         if shapes[0] is not None and shapes[1] is not None and isinstance(value.type, TileType):
             b.location = ev.frame.locate(after[1])
             extents.unify_shapes(b, shapes[0], shapes[1])
-
-
-def _advise(ev: Evaluator, rejection: Rejection, template: object, value: object) -> None:
-    start, end = type_of(ev.b, template), type_of(ev.b, value)
-    if not isinstance(start, TileType) or not isinstance(end, TileType) or end.shape is None:
-        return
-    dtype = f"ct.{end.dtype}" if end.dtype.name.isidentifier() else "dtype"
-    if start.shape == end.shape:
-        rejection.help = f"start it as {end.dtype}, or convert the new value with `.astype(...)`"
-    else:
-        rejection.help = (
-            f"start it with the shape that it gets: `ct.full({extents.show(end.shape)}, ..., {dtype})`"
-        )
 
 
 def leave_contexts(ev: Evaluator, remaining: int) -> None:
@@ -192,8 +181,22 @@ def _bounds(ev: Evaluator, node: ast.For) -> tuple[tuple[Value, ...], bool]:
     return (b.opaque(TileType(promotion.one_of({int32, int64}))),) * 3, iterable is not POISON
 
 
-def _is_same_constant(initial: object, value: object) -> bool:
-    return isinstance(value, int | float | Sym | Typed) and type(value) is type(initial) and value == initial
+def _keep_constants(initial: object, ends: list[object], value: object) -> object:
+    """After a `for`, what every turn leaves as it was at the start is a constant again."""
+    if isinstance(initial, int | float | Sym | Typed):
+        if all(type(end) is type(initial) and end == initial for end in ends):
+            return initial
+        if isinstance(value, Value) and not any(is_constant(end) is False for end in ends):
+            literals = {
+                tiles.plain(each) for each in (initial, *ends) if isinstance(each, int | float | Typed)
+            }
+            value.maybe_constant = len(literals) <= 1
+        return value
+    parts = [part for each in (initial, value, *ends) if (part := decompose(each))]
+    if len(parts) < len(ends) + 2 or len({len(items) for _, items in parts}) > 1:
+        return value
+    rows = zip(*(items for _, items in parts), strict=True)
+    return recompose(value, tuple([_keep_constants(first, rest, last) for first, last, *rest in rows]))
 
 
 @handles(ast.For)
@@ -220,10 +223,10 @@ def for_statement(ev: Evaluator, node: ast.For) -> bool:
             value = POISON
         elif isinstance(template, Unreadable):
             value = next((end for end, _ in reversed(ends) if isinstance(end, Unreadable)), template)
-        elif all(_is_same_constant(initial, end) for end, _ in ends):
-            value = initial if ends or isinstance(initial, int | float) else value
         elif template is UNKNOWN or isinstance(template, Argument):
             value = _by_last_turn(b, [end for end, _ in ends], value)
+        else:
+            value = _keep_constants(initial, [end for end, _ in ends], value)
         variables[name] = value, ends[-1][1] if ends else target
     _poison_else(ev, node)
     return False

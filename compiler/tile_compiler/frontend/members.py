@@ -46,6 +46,8 @@ from tile_compiler.values import (
     Unknown,
 )
 
+_SIMPLE = frozenset([Value, int, Sym, Argument])
+
 
 def _members(owner: str) -> list[str]:
     return [name.rpartition(".")[2] for name in OPERATIONS if name.startswith(f"ct.{owner}.")]
@@ -137,7 +139,7 @@ def attribute(ev: Evaluator, value: Any, name: str) -> object:
     if isinstance(value, EnumMeta):
         if name in value.__members__:
             versions.check_name(ev.b, f"ct.{value.__name__}.{name}")
-            return value.__members__[name]
+            return admit(value.__members__[name], name)
         if name.startswith("_") or (name.islower() and not value.__module__.startswith("tile_compiler")):
             return UNKNOWN  # It may be a method of the user's.
         raise _missing(value, name, value.__members__)
@@ -303,7 +305,7 @@ def subscript_expression(ev: Evaluator, node: ast.Subscript) -> object:
 @handles(ast.Constant)
 def constant(ev: Evaluator, node: ast.Constant) -> object:
     value = node.value
-    return value if type(value) is int and value < 2**63 else admit(value, "this literal")
+    return value if type(value) is int and value < 2**63 else admit(value, "")
 
 
 def spread(ev: Evaluator, nodes: list[ast.expr]) -> list[object] | Unknown:
@@ -328,7 +330,10 @@ def spread(ev: Evaluator, nodes: list[ast.expr]) -> list[object] | Unknown:
 @handles(ast.Tuple)
 def tuple_display(ev: Evaluator, node: ast.Tuple) -> object:
     items = spread(ev, node.elts)
-    return tuple(items) if isinstance(items, list) else items
+    if not isinstance(items, list):
+        return items
+    is_flat = len(items) == len(node.elts) and _SIMPLE.issuperset(map(type, items))
+    return tuple(items) if is_flat else ev.weigh(tuple(items))
 
 
 def make_slice(*bounds: object) -> object:

@@ -53,7 +53,6 @@ NAMES = {
     **{"&": "and", "|": "or", "^": "xor", "<<": "lshift", ">>": "rshift", "@": "matmul", "divmod": "divmod"},
     **{"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"},
 }
-MAX_LENGTH = 100_000
 _COMPARISONS = frozenset(["==", "!=", "<", "<=", ">", ">="])
 
 
@@ -105,9 +104,7 @@ def apply(ev: Evaluator, op: str, *operands: Any) -> Any:
     if any(arguments.is_vague(side) or _has_no_shape(side) for side in operands):
         return _lost(x, y)
     if op == "+" and type(x) is tuple and type(y) is tuple:
-        if len(x) + len(y) > MAX_LENGTH:
-            raise Rejection("too-large", f"this tuple has more than {MAX_LENGTH:,} items", kind=None)
-        return x + y
+        return ev.weigh(x + y)
     if op == "+" and isinstance(x, str | Text) and isinstance(y, str | Text):
         return text.concatenate([x, y])
     raise _unsupported(op, x, y)
@@ -200,7 +197,7 @@ def _compare(ev: Evaluator, op: str, x: Any, y: Any) -> object:
         equal = reduce(lambda one, other: apply(ev, "&", one, other), tests, True)
         return equal if op == "==" else apply(ev, "not", equal)
     for sort in (str, Enum, Function | Builtin):
-        if isinstance(x, sort) and isinstance(y, sort):
+        if isinstance(x, sort) and isinstance(y, sort) and isinstance(x, Enum) == isinstance(y, Enum):
             try:
                 return symbols.OPERATORS[op](x, y)
             except TypeError:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable
 
-from tile_compiler.ir.core import Kind, Value
+from tile_compiler.ir.core import Kind, Op, Value
 from tile_compiler.types import TileType
 
 _SOURCES = frozenset(
     [Kind.LOAD, Kind.GATHER, Kind.ATOMIC, Kind.ATOMIC_CAS, Kind.ARRAY_SIZE, Kind.ARRAY_STRIDE]
 )
+_REDUCTIONS = ("sum", "prod", "min", "max", "argmin", "argmax", "reduce")
 _MAX_HOPS = 200
 
 
@@ -46,6 +48,34 @@ def shape_origin(value: Value) -> Value:
         return isinstance(source.type, TileType) and source.type.shape == getattr(result.type, "shape", None)
 
     return _trace(value, inherits)
+
+
+def misaligned_reduction(value: Value) -> Op | None:
+    """A reduction on the way to this value whose rows were then broadcast as if they were columns."""
+    pending, seen = [value], {value}
+    while pending and len(seen) < _MAX_HOPS:
+        op = (current := pending.pop(0)).op
+        if op is None or op.kind in (Kind.REDUCE, Kind.MMA):
+            continue
+        if op.kind is Kind.RESHAPE and not _asks_for_shape(op.location.node):
+            source = shape_origin(op.operands[0]).op
+            if (
+                source is not None
+                and source.kind is Kind.REDUCE
+                and 0 not in (source.attributes["axes"] or [0])
+            ):
+                return source
+        sources = [source for source in _inputs(current) if source not in seen]
+        seen.update(sources)
+        pending += sources
+    return None
+
+
+def _asks_for_shape(node: ast.AST) -> bool:
+    name = getattr(getattr(node, "func", None), "attr", "")
+    return (
+        isinstance(node, ast.Subscript) or name in ("reshape", "expand_dims", "item") or name in _REDUCTIONS
+    )
 
 
 def dtype_origin(value: Value) -> Value:

@@ -163,7 +163,7 @@ def _operand_labels(rejection: Rejection, location: Location, site: Site) -> lis
     pending = list(zip(site.nodes, site.values, strict=False))
     for node, value in pending:
         if any((ir_value(value) or value) is subject for subject in subjects):
-            if not isinstance(node, ast.Constant):
+            if not isinstance(node, ast.Constant) and describe(value) != "unknown":
                 labels.append(Label(location.at(node), describe(value)))
         elif isinstance(node, ast.Tuple) and type(value) is tuple and len(node.elts) == len(value):
             pending += zip(node.elts, value, strict=True)

@@ -21,7 +21,8 @@ from tile_compiler.semantics import arguments
 from tile_compiler.semantics.objects import Argument, Extents, Keywords, Unreadable, is_constant, mention
 from tile_compiler.semantics.rejection import STATIC_ASSERT_ERROR, STATIC_EVAL_ERROR, Rejection
 from tile_compiler.symbols import Kind, Sym, kind_of, opaque
-from tile_compiler.values import MISSING, POISON, UNKNOWN, BoundMethod, Builtin, Typed, Unknown
+from tile_compiler.types import ArrayType, TileType
+from tile_compiler.values import MISSING, POISON, UNKNOWN, Builtin, Typed, Unknown
 
 MAX_ITEMS = 1000
 # The operations that compile-time Python may apply to tiles: those that operators stand for.
@@ -29,6 +30,7 @@ _CALLABLE_NAMES = """add sub mul truediv floordiv pow mod divmod matmul minimum 
     bitwise_and bitwise_or bitwise_xor bitwise_lshift bitwise_rshift bitwise_not wrapping_add wrapping_sub
     wrapping_mul greater greater_equal less less_equal equal not_equal foreign_pointer_dtype"""
 _CALLABLE = frozenset(f"ct.{name}" for name in _CALLABLE_NAMES.split())
+_SORTS = ("ct.Tile", "ct.Array", "bool", "int", "float", "str", "tuple", "list")
 
 
 class _Hooks(pyeval.Hooks):
@@ -62,6 +64,9 @@ class _Hooks(pyeval.Hooks):
         return UNKNOWN
 
     def call(self, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> object:
+        if callee == Builtin("isinstance") and isinstance(args[0], Value) and is_constant(args[0]) is False:
+            sort = {TileType: "ct.Tile", ArrayType: "ct.Array"}.get(type(args[0].type))
+            return args[1].name == sort if sort and getattr(args[1], "name", "") in _SORTS else UNKNOWN
         if isinstance(callee, Builtin) and callee.name in _CALLABLE:
             return self.ev.call(callee, args, kwargs)
         if isinstance(callee, Builtin) and callee.name in OPERATIONS and "static" not in callee.name:

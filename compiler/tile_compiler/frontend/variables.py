@@ -38,6 +38,8 @@ def admit(value: Any, name: str) -> object:
     """A value from outside the kernel, as the kernel sees it."""
     if type(value) is int:
         promotion.literal_dtype(value)
+    elif isinstance(value, Enum) and isinstance(value, int | float):
+        return admit(value.value, name)  # A kernel sees the member of an `IntEnum` as a plain number.
     elif value is UNKNOWN:
         return opaque(name, Kind.ANY)  # Whatever comes from outside is a constant.
     elif isinstance(value, tuple) and not isinstance(value, Enum) and not hasattr(value, "options"):
@@ -50,8 +52,9 @@ def admit(value: Any, name: str) -> object:
     elif isinstance(value, Foreign) or type(value) in _CONTAINERS:
         sort = value.type_name if isinstance(value, Foreign) else type(value).__name__
         help = "use a tuple" if sort == "list" else "read what you need from it inside `ct.static_eval(...)`"
-        message = f"`{name}` is of type {sort}, which a kernel cannot use"
-        raise Rejection("unsupported-value", message, help=help, cause=name)
+        subject = f"`{name}`" if name else "this"
+        message = f"{subject} is of type {sort}, which a kernel cannot use"
+        raise Rejection("unsupported-value", message, help=help, cause=name or None)
     return value
 
 

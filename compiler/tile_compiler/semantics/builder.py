@@ -10,7 +10,7 @@ from tile_compiler.diagnostics import Label
 from tile_compiler.dtypes import NUMERIC, SymbolicDType
 from tile_compiler.ir.core import EFFECTS, Kind, Op, Value
 from tile_compiler.semantics.facts import Facts
-from tile_compiler.semantics.rejection import FEATURE_ERROR, SYNTAX_ERROR, Rejection
+from tile_compiler.semantics.rejection import BACKEND_ERROR, FEATURE_ERROR, SYNTAX_ERROR, Rejection
 from tile_compiler.signatures import Annotation
 from tile_compiler.types import TileType, Type
 
@@ -68,10 +68,17 @@ class Builder:
     def lose(self, what: str) -> None:
         self.result.unknowns.append(Label(self.location, what))
 
-    def backend_fault(self, op: Op | None, message: str, *subjects: object, help: str | None = None) -> None:
+    def backend_fault(
+        self,
+        op: Op | None,
+        message: str,
+        *subjects: object,
+        help: str | None = None,
+        kind: str = BACKEND_ERROR,
+    ) -> None:
         """An error only if the operation survives dead-code elimination."""
         if op is not None and not self.facts.doomed:
-            rejection = Rejection("backend-rejects", message, *subjects, help=help)
+            rejection = Rejection("backend-rejects", message, *subjects, help=help, kind=kind)
             self.backend_faults.append((op, rejection, self.facts.assumptions()))
 
     def require_version(self, version: tuple[int, int], feature: str) -> None:

@@ -211,5 +211,5 @@ def mention(value: object) -> str:
     if isinstance(value, DType | SymbolicDType):
         return f"the dtype {text}"
     if type(value) is tuple:
-        return f"the tuple {text}"
+        return f"the tuple {text}" if len(text) < 100 else f"a tuple of {len(value)} items"
     return f"an {text}" if text.startswith("array ") else text
