@@ -22,7 +22,10 @@ class Infeasible(Exception):
 
 
 class Combination:
-    """Takes the first option at each choice, except where `plan` says otherwise."""
+    """Takes the first option at each decision, except where `plan` says otherwise.
+
+    For a test that the launch can do without, the first option is to leave it open. That invents nothing.
+    """
 
     def __init__(self, knowledge: Knowledge, plan: tuple[int, ...], kernel: Any) -> None:
         self.knowledge = knowledge
@@ -33,12 +36,24 @@ class Combination:
         self.tests: list[Sym] = []
         self.picks: list[Pick] = []
         self.guards: list[Any] = []
+        self.worthwhile: Callable[[Choice], bool] | None = None  # If set, tests may be left open.
+        self._start = self.progress()
+        self._left_open: set[Any] = set()
         self._terms: dict[Term, Any] = {}
 
     def decide(self, width: int) -> int:
         at = len(self.widths)
         self.widths.append(width)
         return self.plan[at] if at < len(self.plan) else 0
+
+    def progress(self) -> int:
+        """It changes whenever more becomes known."""
+        return self.knowledge.mark()[1]
+
+    def count_as_way(self) -> None:
+        """The tests so far only chose the kernel, as an `if` around the launch would."""
+        self.way += [Condition(test, True, False, self.knowledge.clock) for test in self.tests]
+        self.tests = []
 
     def force(self, value: Any, split: bool = True) -> Any:
         """Without `split`, it gives a `Choice` or `Term` back where a decision would be needed."""
@@ -50,8 +65,11 @@ class Combination:
         if type(value) is not Term:
             return value
         if value not in self._terms:
+            if (attempt := (value, split, self.progress())) in self._left_open:
+                return value
             args = [self.force(arg, split) for arg in value.args]
             if any(type(arg) in (Choice, Term) for arg in args):
+                self._left_open.add(attempt)
                 return value
             self._terms[value] = self.force(value.function(*args), split)
         return self._terms[value]
@@ -59,7 +77,7 @@ class Combination:
     def _select(self, choice: Choice, split: bool) -> int | None:
         selector, knowledge = choice.selector, self.knowledge
         if type(selector) is not Pick:
-            holds = self.holds(selector, split)
+            holds = self.holds(selector, split and (self.worthwhile is None or self.worthwhile(choice)))
             return None if holds is None else 1 - holds
         index: int | None = knowledge.decided.get(selector)
         if index is None and split:
@@ -79,11 +97,22 @@ class Combination:
         if type(test) in (Choice, Term):
             return None
         known = self.knowledge.decide(test := truth(test))
-        if known is None and split:
+        if known is not None or not split or test in self._left_open:
+            return known
+        if self.worthwhile is None or _is_about_gpu(test):
             known = self.decide(2) == 0
+        elif self.may_split(test):
+            known = (None, True, False)[self.decide(3)]
+        if known is None:
+            self._left_open.add(test)
+        else:
             self.tests.append(test)
             self.assume(test, known)
         return known
+
+    def may_split(self, test: Sym) -> bool:
+        """Whether the combination can still be certain after a decision on this test."""
+        return not is_murky(test) and self._is_independent([*self.tests, test])
 
     def assume(self, test: Any, holds: bool = True) -> None:
         if not self.knowledge.assume(test, holds):
@@ -94,7 +123,9 @@ class Combination:
         for condition in self.knowledge.path:  # It grows meanwhile.
             if type(condition.test) is not Sym:
                 self._check(condition)
-            elif (self.widths or is_compound(condition.test)) and not self.knowledge.revisit(condition):
+            elif (
+                self.progress() != self._start or is_compound(condition.test)
+            ) and not self.knowledge.revisit(condition):
                 raise Infeasible
 
     def _check(self, condition: Condition) -> None:
@@ -109,20 +140,21 @@ class Combination:
 
     def is_way_murky(self) -> bool:
         """Whether code that we cannot see has a say in reaching the launch."""
-        return any(is_murky(each.test) for each in self.way)
+        return is_murky(*[each.test for each in self.way])
 
     def is_certain(self, *, direct: bool) -> bool:
         """Whether some input leads to this combination, as far as we can tell.
 
         `direct`: the launch has the same arguments whenever its line is reached.
         """
-        if not all(pick.exact for pick in self.picks) or any(map(is_murky, (*self.guards, *self.tests))):
+        if not all(pick.exact for pick in self.picks) or is_murky(*self.guards, *self.tests):
             return False
-        if direct and not self.widths:
+        if direct and not self.tests and all(pick.tuning for pick in self.picks):
             return True
-        if self.is_way_murky():
-            return False
-        tests = [test for test in self.tests if not _is_about_gpu(test)]
+        return not self.is_way_murky() and self._is_independent(self.tests)
+
+    def _is_independent(self, tests: list[Sym]) -> bool:
+        tests = [test for test in tests if not _is_about_gpu(test)]
         subjects = {subject_of(test) for test in tests}
         if not subjects:
             return True
@@ -131,7 +163,7 @@ class Combination:
         # Two conditions may be linked by a convention of the callers, unless one only looks at an array.
         [subject] = subjects
         own = names_in(subject)
-        way = [part for each in self.way for part in symbols_in(each.test) if not _is_about_gpu(part)]
+        way = [part for part in symbols_in(*[each.test for each in self.way]) if not _is_about_gpu(part)]
         return all(
             subject_of(part) == subject or all("." in name and name not in own for name in names_in(part))
             for part in way
@@ -142,8 +174,8 @@ def _is_about_gpu(test: Sym) -> bool:
     return all(name.startswith(CAPABILITY) for name in names_in(test))
 
 
-def symbols_in(value: Any) -> list[Sym]:
-    found, pending, seen = [], [value], set()
+def symbols_in(*values: Any) -> list[Sym]:
+    found, pending, seen = [], list(values), set()
     while pending:
         value = pending.pop()
         if type(value) is Sym:
@@ -156,8 +188,8 @@ def symbols_in(value: Any) -> list[Sym]:
     return found
 
 
-def is_murky(test: Any) -> bool:
-    return any(MURKY in each.text for each in symbols_in(test))
+def is_murky(*tests: Any) -> bool:
+    return any(MURKY in each.text for each in symbols_in(*tests))
 
 
 def explore(knowledge: Knowledge, kernel: Any, visit: Callable[[Combination], bool]) -> None:
@@ -175,8 +207,6 @@ def explore(knowledge: Knowledge, kernel: Any, visit: Callable[[Combination], bo
             pass
         finally:
             knowledge.undo(mark)
-        if found and combination.is_way_murky():  # No other would be certain.
-            break
         others = [(at, index) for at, width in enumerate(combination.widths) for index in range(1, width)]
         for at, index in sorted(others, key=lambda other: other[1]):
             if at >= len(plan):

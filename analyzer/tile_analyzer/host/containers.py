@@ -248,7 +248,9 @@ def get(run: Evaluator, container: Table | Open, key: Any, default: Any) -> Any:
         return run.unknown()
     held = container.entries.get(key, MISSING)
     if isinstance(container, Open) and not container.cache:
-        if held is MISSING and type(key) in (str, int) and default is MISSING:
+        if held is MISSING and type(key) in (str, int):
+            if default is not MISSING:
+                return Open(run.fresh_name(f"{container.name}[{key!r}]"))
             held = container.entries[key] = Open(f"{container.name}[{key!r}]")
         default = MISSING
     elif isinstance(container, Table) and not container.exact:

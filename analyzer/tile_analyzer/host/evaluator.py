@@ -28,7 +28,6 @@ class Evaluator(State):
         self.launch_count = 0
         self.entered: set[ast.AST] = set()
         self.stack: list[ast.AST] = []
-        self.called_at = 0  # The clock when the code that we began with made the call that is under way.
         self.script: Frame | None = None  # Module-level code, whose variables are its functions' globals.
         self.script_scope: Scope | None = None
         self.default_device: str | None = "cpu"
@@ -116,15 +115,8 @@ class Evaluator(State):
                 result = self.enter(callee, variables, self.at(node))
         if result is not MISSING:
             return result
-        if (
-            kind in (Open, Builtin)
-            and MURKY not in callee.name
-            and all(type(each) is str for each in args)
-            and not named
-        ):
-            return Open(
-                self.fresh_name("value")
-            )  # It asks about the world, and not about the values that we follow.
+        if kind in (Open, Builtin) and MURKY not in callee.name and not named and {*map(type, args)} <= {str}:
+            return Open(self.fresh_name("value"))  # It asks about the world, and not about our values.
         return self.lose(args, named)
 
     def lose(self, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
@@ -166,8 +158,6 @@ class Evaluator(State):
         mark = knowledge.mark()
         frame.variables, frame.start, frame.birth = variables, mark[0], self.birth()
         self.step()
-        if caller is not None and caller.caller is None:
-            self.called_at = knowledge.clock
         self.entered.add(node)
         self.stack.append(node)
         self.frame = frame

@@ -9,7 +9,7 @@ from enum import Enum, EnumType
 from functools import partial, reduce
 from typing import TYPE_CHECKING, Any
 
-from tile_analyzer.host import arrays, containers, objects, operators, sightings, tensors
+from tile_analyzer.host import arrays, containers, launching, objects, operators, tensors
 from tile_analyzer.host.arithmetic import compute, conjoin, negate, number
 from tile_analyzer.host.state import Unreachable
 from tile_analyzer.host.values import (
@@ -354,8 +354,8 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 # These take the call's node too.
 _CALLERS: dict[str, Callable[..., Any]] = {
-    "ct.launch": sightings.launch,
-    "ct.tune.exhaustive_search": sightings.search,
+    "ct.launch": launching.launch,
+    "ct.tune.exhaustive_search": launching.search,
     "functools.reduce": _reduce,
     "map": _map,
 }

@@ -220,7 +220,7 @@ def call_method(
         result = arrays.call_new(run, owner, name, args, named, node)
     elif kind is Tensor or (kind is Open and tensors.is_method(name) and name not in owner.fields):
         result = tensors.call_method(run, owner, name, args, named)
-    elif kind in (Items, Table) or (kind is Open and (owner.cache or name == "get")):
+    elif kind in (Items, Table) or (kind is Open and (owner.cache or name in ("get", "pop"))):
         result = containers.call_method(run, owner, name, args, named)
         if result is MISSING:
             run.escape(owner)
@@ -244,7 +244,7 @@ def call_method(
 
 
 def new_context(run: Evaluator) -> Object:
-    return Object(None, {}, run.birth(), exact=False)
+    return Object(None, {"needs_input_grad": Open(run.fresh_name("needs"))}, run.birth(), exact=False)
 
 
 def _apply(run: Evaluator, cls: Class, args: tuple[Any, ...], node: ast.AST) -> Any:

@@ -13,7 +13,7 @@ from tile_analyzer.host.evaluator import Evaluator
 from tile_analyzer.host.sightings import Sighting
 from tile_analyzer.host.signatures import symbols_of
 from tile_analyzer.host.state import Exhausted, Frame, Unreachable
-from tile_analyzer.host.values import Closure, Object, Open, Table
+from tile_analyzer.host.values import Closure, Object, Open
 from tile_analyzer.scopes import Module, Statement
 from tile_analyzer.scopes.definitions import has_tile_code
 from tile_analyzer.syntax.chunks import blocks
@@ -177,7 +177,7 @@ def _open_arguments(
     if parameters.vararg:
         variables[parameters.vararg.arg] = Open(run.fresh_name(parameters.vararg.arg))
     if parameters.kwarg:
-        variables[parameters.kwarg.arg] = Table({}, run.birth(), exact=False)
+        variables[parameters.kwarg.arg] = Open(run.fresh_name(parameters.kwarg.arg))
     return variables
 
 

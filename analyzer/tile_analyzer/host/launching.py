@@ -1,0 +1,109 @@
+"""`ct.launch`, and the searches that launch each of their candidates."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Hashable, Iterator
+from itertools import combinations
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+from tile_analyzer.host import containers
+from tile_analyzer.host.combinations import MAX_PER_SITE, Combination, explore, most_varied
+from tile_analyzer.host.freezing import AS_IS, Freezer
+from tile_analyzer.host.values import (
+    Choice,
+    Closure,
+    Items,
+    Object,
+    Table,
+    alternatives,
+    same,
+)
+from tile_compiler.hints import DEFAULT_HINTS
+from tile_compiler.values import Function
+
+if TYPE_CHECKING:
+    from tile_analyzer.host.evaluator import Evaluator
+
+
+def launch(
+    run: Evaluator, node: ast.AST, stream: Any, grid: Any, kernel: Any, args: Any, /, **_: Any
+) -> None:
+    run.launch_count += 1
+    run.launched_at = run.steps
+    seen: list[tuple[Any, ...]] = []
+
+    def visit(combination: Combination) -> bool:
+        run.step(4)
+        freezer = Freezer(run, combination)
+        traits = freezer.decide(kernel, args)
+        if any(same(traits, each) for each in seen):
+            return False
+        certain = freezer.is_certain()
+        if not certain and any(same(traits[:2], each[:2]) for each in seen):
+            return False
+        seen.append(traits)
+        run.sightings.append(freezer.sighting(run.at(node), grid, certain))
+        return True
+
+    explore(run.knowledge, kernel, visit)
+    for leaf in alternatives(args):
+        for each in [value for _, value in leaf.entries] if type(leaf) is Items else [leaf]:
+            run.touch(each)
+
+
+def search(
+    run: Evaluator,
+    node: ast.AST,
+    search_space: Any,
+    stream: Any,
+    grid_fn: Any,
+    kernel: Any,
+    args_fn: Any,
+    hints_fn: Any = None,
+    **options: Any,
+) -> Object:
+    candidates = [(each, _settings(each[1])) for each in containers.entries(run, search_space) or []]
+    candidates.sort(key=lambda pair: -prod([each for each in pair[1].values() if _is_extent(each)]))
+    chosen = most_varied(candidates, lambda pair: _traits(pair[1]), MAX_PER_SITE)
+    config = run.pick([entry for entry, _ in chosen], tuning=True)
+    if (type(kernel) is Closure and not kernel.kernel) or isinstance(kernel, Function):
+        kernel = run.call(kernel, (config,), {}, node)
+    grid, args = (run.call(each, (config,), {}, node) for each in (grid_fn, args_fn))
+    before = len(run.sightings)
+    launch(run, node, stream, grid, kernel, args)
+    for each in run.sightings[before:]:
+        each.searching = True
+    if type(config) is Choice:
+        config.selector.searched = kernel
+    best = Object(None, {"config": config}, run.birth(), exact=False)
+    return Object(None, {"best": best}, run.birth(), exact=False)
+
+
+def _settings(config: Any) -> dict[Any, Any]:
+    """The parts of a configuration that may change the kernel's code."""
+    parts = config.fields if type(config) is Object else config.entries if type(config) is Table else None
+    if parts is None:
+        parts = dict(enumerate(config if type(config) is tuple else [config]))
+    return {name: part for name, part in parts.items() if name not in DEFAULT_HINTS}
+
+
+def _is_extent(value: Any) -> bool:
+    return type(value) is int and value > 1 and value.bit_count() == 1
+
+
+def _traits(settings: dict[Any, Any]) -> Iterator[Hashable]:
+    """What can make one candidate fail where another compiles."""
+    extents = [(name, value) for name, value in settings.items() if _is_extent(value)]
+    for (name, value), (other_name, other) in combinations(extents, 2):
+        if value != other:
+            yield name, other_name
+    for name, value in settings.items():
+        if type(value) is int:
+            if not _is_extent(value):
+                yield name, min(value, 2) if value <= 10 else value  # A small one is a latency or a count.
+        elif isinstance(value, AS_IS):
+            yield name, type(value), value
+        elif type(value) is tuple:
+            yield from ((name, each) for each in _traits(dict(enumerate(value))))
