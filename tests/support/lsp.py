@@ -80,7 +80,7 @@ class Connection:
         self.process.stdin.flush()
 
     def send(self, **fields):
-        self.write(json.dumps({"jsonrpc": "2.0", **fields}).encode())
+        self.write(encode(**fields))
 
     def notify(self, method, params=None):
         self.send(method=method, **({} if params is None else {"params": params}))
@@ -182,22 +182,27 @@ class Editor(Connection):
 
     def edit(self, name, start, end, new):
         """Replaces the characters between two offsets."""
+        self.write(self.prepare_edit(name, start, end, new))
+
+    def prepare_edit(self, name, start, end, new):
+        """Returns the message, for `write`."""
         text = self.texts[name]
         span = {"start": position_after(text[:start]), "end": position_after(text[:end])}
-        self._change(name, text[:start] + new + text[end:], {"range": span, "text": new})
+        return self._change(name, text[:start] + new + text[end:], {"range": span, "text": new})
 
     def replace(self, name, old, new):
         start = self.texts[name].index(old)
         self.edit(name, start, start + len(old), new)
 
     def rewrite(self, name, text):
-        self._change(name, text, {"text": text})
+        self.write(self._change(name, text, {"text": text}))
 
     def _change(self, name, text, change):
         self.texts[name] = text
         self.versions[name] += 1
         document = {"uri": self.uri(name), "version": self.versions[name]}
-        self.notify("textDocument/didChange", {"textDocument": document, "contentChanges": [change]})
+        params = {"textDocument": document, "contentChanges": [change]}
+        return encode(method="textDocument/didChange", params=params)
 
     def apply(self, workspace_edit):
         for uri, edits in workspace_edit["changes"].items():
@@ -261,6 +266,10 @@ class Editor(Connection):
 
     def configure(self, **settings):
         self.notify("workspace/didChangeConfiguration", {"settings": {"tilescope": settings}})
+
+
+def encode(**fields):
+    return json.dumps({"jsonrpc": "2.0", **fields}).encode()
 
 
 def position_after(text):

@@ -1,0 +1,183 @@
+"""Times the real `tile-lsp` from an edit to its diagnostics, beside NVIDIA's warm front end, and weighs it.
+Run it on a quiet machine.
+
+python benchmarks/editor.py [latency] [length] [memory] [--every N] [--rounds N] [--verbose]
+"""
+
+import argparse
+import ast
+import io
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import warnings
+from itertools import count, cycle, groupby
+from pathlib import Path
+from statistics import median
+from time import perf_counter
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+
+from support import oracle
+from support.excerpts import published_kernels, with_signature
+from support.lsp import Editor
+from support.published import package_root
+
+LENGTHENED = ("softmax", "rms_norm", "matmul", "attention", "rope")
+SOAKED = ("softmax", "rms_norm", "silu_and_mul", "dropout")
+FAILURES = ("internal-error", "too-large", "python-syntax", "bad-signature")
+EDITS = 5000
+_numbers = count(10_000)
+
+
+class Typist:
+    """Adds a last line to an open kernel and changes its number, to one that no cache has seen."""
+
+    def __init__(self, editor, file, name):
+        self.editor, self.file = editor, file
+        text = editor.texts[file]
+        node = next(node for node in ast.parse(text).body if getattr(node, "name", None) == name)
+        end = len("\n".join(text.split("\n")[: node.end_lineno]))
+        line = f"\n{' ' * node.body[0].col_offset}edited = ct.bid(0) + "
+        editor.edit(file, end, end, f"{line}00000")
+        self.offset = end + len(line)
+        editor.compiled()
+
+    def seconds(self):
+        """From sending an edit to having its diagnostics."""
+        editor, before = self.editor, self.editor.compiled()
+        change = editor.prepare_edit(self.file, self.offset, self.offset + 5, str(next(_numbers)))
+        start = perf_counter()
+        editor.write(change)
+        diagnostics = editor.pushed(self.file)
+        seconds = perf_counter() - start
+        if editor.compiled() == before or any(each.get("code") in FAILURES for each in diagnostics):
+            sys.exit(f"the edit of {self.file} was not analysed: {diagnostics}")
+        return seconds
+
+
+def edit_seconds(editor, file, name, rounds):
+    typist = Typist(editor, file, name)
+    return median(typist.seconds() for _ in range(rounds))
+
+
+def nvidia_seconds(kernel, rounds):
+    """Warm: the module is imported and the signature made beforehand. It stops at bytecode."""
+    times = []
+    with oracle.module_of(kernel.excerpt) as module, warnings.catch_warnings(action="ignore"):
+        live = getattr(module, kernel.name)
+        signatures = [oracle.kernel_signature(live, kernel.signature)]
+        for _ in range(rounds):
+            start = perf_counter()
+            oracle.compilation.export_kernel(
+                live, signatures, io.BytesIO(), gpu_code="sm_90", output_format="tileir_bytecode"
+            )
+            times.append(perf_counter() - start)
+    return median(times)
+
+
+def latency(editor, kernels, arguments):
+    rounds, rows = arguments.rounds, []
+    nvidia_seconds(kernels[0], 1)
+    for file, group in groupby(kernels[:: arguments.every], lambda kernel: kernel.file):
+        editor.open(file)
+        for kernel in group:
+            editor.open("excerpt.py", with_signature(kernel.excerpt, kernel.name, kernel.signature)[0])
+            alone = edit_seconds(editor, "excerpt.py", kernel.name, rounds)
+            editor.close("excerpt.py")
+            in_place = edit_seconds(editor, file, kernel.name, rounds)
+            rows.append((nvidia_seconds(kernel, rounds), alone, in_place, kernel.name))
+            if arguments.verbose:
+                print(*(f"{1000 * seconds:7.1f} ms" for seconds in rows[-1][:3]), kernel.name, flush=True)
+        editor.close(file)
+    print(
+        f"{len(rows)} kernels, one signature each. NVIDIA: median {1000 * median(row[0] for row in rows):.1f} ms"
+    )
+    for column, label in (
+        (1, "the same text and signature"),
+        (2, "its whole file, with inferred launches too"),
+    ):
+        ratios = sorted((row[0] / row[column], row[3]) for row in rows)
+        print(
+            f"{label}: median {1000 * median(row[column] for row in rows):.1f} ms;"
+            f" {median(ratio for ratio, _ in ratios):.1f} times faster at the median,"
+            f" {ratios[0][0]:.1f} at worst ({ratios[0][1]}); slower on {sum(ratio < 1 for ratio, _ in ratios)}"
+        )
+
+
+def first_kernels(kernels, modules):
+    return [
+        next(each for each in kernels if each.file == f"tilegym/ops/cutile/{name}.py") for name in modules
+    ]
+
+
+def tenfold(text):
+    """Nine more copies of the text, whose functions, classes and variables have other names."""
+    names = re.findall(r"^(?:def |class |(?=\w+ =))(\w+)", text, re.MULTILINE)
+    own = re.compile(rf"(?<![\w.])(?:{'|'.join(names)})\b")
+    return text + "".join(own.sub(rf"\g<0>_{copy}", text) for copy in range(9))
+
+
+def length(editor, kernels, arguments):
+    for kernel in first_kernels(kernels, LENGTHENED):
+        text, times = (editor.folder / kernel.file).read_text("utf-8"), []
+        for version in (text, tenfold(text)):
+            editor.open(kernel.file, version)
+            times.append(edit_seconds(editor, kernel.file, kernel.name, 5 * arguments.rounds))
+            editor.close(kernel.file)
+        print(
+            f"{kernel.name}: {1000 * times[0]:.1f} ms in {len(text.splitlines())} lines,"
+            f" and {times[1] / times[0]:.2f} times that in a file ten times longer"
+        )
+
+
+def megabytes(editor):
+    editor.compiled()
+    editor.heard.clear()
+    return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(editor.process.pid)])) / 1024
+
+
+def memory(editor, kernels, arguments):
+    editor.configure(checkClosedFiles=True)
+    print(f"every file of tilegym checked: {megabytes(editor):.0f} MB")
+    typists = []
+    for kernel in first_kernels(kernels, SOAKED):
+        editor.open(kernel.file)
+        typists.append(Typist(editor, kernel.file, kernel.name))
+    edits = EDITS // arguments.every
+    for number, typist in zip(range(1, edits + 1), cycle(typists)):
+        typist.seconds()
+        if number % (edits // 5) == 0:
+            print(f"after {number} edits: {megabytes(editor):.0f} MB", flush=True)
+
+
+def main():
+    parts = {part.__name__: part for part in (latency, length, memory)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--every", type=int, default=1, help="do only every Nth kernel and edit")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--verbose", action="store_true", help="print each kernel's three times")
+    arguments = parser.parse_args()
+    if not set(arguments.parts) <= set(parts):
+        parser.error(f"the parts are {', '.join(parts)}")
+    kernels = sorted(each for each in published_kernels() if each.file.startswith("tilegym/"))
+    with tempfile.TemporaryDirectory() as scratch:
+        shutil.copytree(package_root("tilegym"), Path(scratch, "tilegym"))
+        for kernel in kernels:
+            path = Path(scratch, kernel.file)
+            path.write_text(
+                with_signature(path.read_text("utf-8"), kernel.name, kernel.signature)[0], "utf-8"
+            )
+        for name in arguments.parts:
+            editor = Editor(scratch)
+            try:
+                parts[name](editor, kernels, arguments)
+            finally:
+                editor.stop()
+
+
+if __name__ == "__main__":
+    main()
