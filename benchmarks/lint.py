@@ -1,6 +1,6 @@
 """Times `tile-lint` beside its peers, as whole processes, in turns. Run it on a quiet machine.
 
-python benchmarks/lint.py [--rounds N]
+python benchmarks/lint.py [--rounds N] [--nvidia-python PYTHON]
 """
 
 import argparse
@@ -21,6 +21,7 @@ from support.lint_command import COMMAND, ENVIRONMENT
 from support.published import package_root
 
 REAL_FILE = "tilegym/ops/cutile/softmax.py"
+LONGEST = "ten copies of tilegym"  # It runs only once.
 KERNEL = "_softmax_kernel"
 FAULT = ("keepdims=True", "keepdim=True")
 # Only the faulty kernel, without the rest of its package: the least that NVIDIA's compiler could be given.
@@ -44,10 +45,10 @@ cc.export_kernel({name}, [signature], io.BytesIO(), gpu_code="sm_90", output_for
 PARSE_SCRIPT = """\
 import ast, pathlib, time
 texts = [path.read_bytes() for path in pathlib.Path("tilegym").rglob("*.py")]
-start = time.perf_counter()
+wall, cpu = time.perf_counter(), time.process_time()
 for text in texts:
     ast.parse(text)
-print("seconds", time.perf_counter() - start)
+print("seconds", time.perf_counter() - wall, time.process_time() - cpu)
 """
 
 
@@ -58,7 +59,8 @@ class Job(NamedTuple):
 
 
 class Cost(NamedTuple):
-    seconds: float
+    wall: float
+    cpu: float
     megabytes: float
 
 
@@ -68,12 +70,16 @@ def measure(job):
     with subprocess.Popen(job.command, cwd=job.folder, env=ENVIRONMENT, **pipes) as process:
         output = process.stdout.read()
         usage = os.wait4(process.pid, 0)[2]
-    seconds = time.perf_counter() - start
+    seconds = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
     if job.expected not in output or "internal-error" in output:
         sys.exit(f"{' '.join(job.command)} did not say {job.expected!r}:\n{output}")
     if output.startswith("seconds "):
-        seconds = float(output.split()[1])
-    return Cost(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+        seconds = map(float, output.split()[1:])
+    return Cost(*seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+
+
+def median(costs):
+    return Cost(*map(statistics.median, zip(*costs, strict=True)))
 
 
 def copy_tilegym(folder, name="tilegym", keep=lambda text: True):
@@ -86,7 +92,8 @@ def copy_tilegym(folder, name="tilegym", keep=lambda text: True):
     return folder
 
 
-def prepare(scratch):
+def prepare(scratch, nvidia_python):
+    """The jobs by name. A name with several has their median."""
     whole = copy_tilegym(scratch / "whole")
     plain = copy_tilegym(scratch / "plain", keep=lambda text: "cuda.tile" not in text and "ct." not in text)
     faulty = shutil.copytree(whole, scratch / "faulty")
@@ -99,35 +106,52 @@ def prepare(scratch):
     (scratch / "empty").mkdir()
     (scratch / "empty" / "empty.py").touch()
     files = len(list(plain.rglob("*.py")))
+    with_kernels = sorted(path for path in whole.rglob("*.py") if "@ct.kernel" in path.read_text("utf-8"))
     return {
-        "NVIDIA's first error": Job([sys.executable, "nvidia.py"], scratch, "keepdim"),
-        "one file": Job([COMMAND, REAL_FILE], faulty, "1 error"),
-        "ast.parse of tilegym": Job([sys.executable, "-c", PARSE_SCRIPT], whole, "seconds"),
-        "tilegym": Job([COMMAND], whole, "in 203 files"),
-        "ten copies of tilegym": Job([COMMAND], tenfold, "in 2030 files"),
-        "an empty file": Job([COMMAND], scratch / "empty", "in 1 file"),
-        "no tile code": Job([COMMAND], plain, f"0 kernels in {files} files"),
-        "ast.parse of no tile code": Job([sys.executable, "-c", PARSE_SCRIPT], plain, "seconds"),
+        "NVIDIA's first error": [Job([nvidia_python, "nvidia.py"], scratch, "keepdim")],
+        "the same file": [Job([COMMAND, REAL_FILE], faulty, "1 error")],
+        "the median file": [Job([COMMAND, str(path)], whole, "in 1 file") for path in with_kernels[::10]],
+        "ast.parse of tilegym": [Job([sys.executable, "-c", PARSE_SCRIPT], whole, "seconds")],
+        "tilegym": [Job([COMMAND], whole, "in 203 files")],
+        "an empty file": [Job([COMMAND], scratch / "empty", "in 1 file")],
+        "no tile code": [Job([COMMAND], plain, f"0 kernels in {files} files")],
+        "ast.parse of no tile code": [Job([sys.executable, "-c", PARSE_SCRIPT], plain, "seconds")],
+        LONGEST: [Job([COMMAND], tenfold, "in 2030 files")],
+    }
+
+
+def ratios(nvidia, same, typical, parse, whole, empty, plain, parse_plain, tenfold):
+    return {
+        "NVIDIA's first error / the same file": nvidia / same,
+        "NVIDIA's first error / the median file": nvidia / typical,
+        "tilegym / its ast.parse": whole / parse,
+        "ten copies / tilegym": tenfold / whole,
+        "what files with no tile code add / their ast.parse": (plain - empty) / parse_plain,
     }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
-    rounds = parser.parse_args().rounds
+    parser.add_argument("--nvidia-python", default=sys.executable, help="one that has torch and cuda-tile")
+    flags = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        jobs = prepare(Path(scratch))
-        for name in ("NVIDIA's first error", "one file"):  # Both start with their bytecode on disk.
-            measure(jobs[name])
-        runs = [{name: measure(job) for name, job in jobs.items()} for _ in range(rounds)]
-    times = {name: statistics.median(run[name].seconds for run in runs) for name in jobs}
-    for name in jobs:
-        print(f"{name:<28}{times[name]:8.3f} s {max(run[name].megabytes for run in runs):6.0f} MB")
-    nvidia, one, parse, whole, tenfold, empty, plain, parse_plain = times.values()
-    print(f"\none file is {nvidia / one:.1f} times faster than NVIDIA's first error")
-    print(f"tilegym costs {whole / parse:.1f} times its ast.parse")
-    print(f"ten times the files cost {tenfold / whole:.1f} times as much")
-    print(f"files with no tile code add {(plain - empty) / parse_plain:.2f} times their ast.parse")
+        jobs = prepare(Path(scratch), os.path.abspath(flags.nvidia_python))
+        for name in ("NVIDIA's first error", "the same file"):  # Both start with their bytecode on disk.
+            measure(*jobs[name])
+        runs = {name: [] for name in jobs}
+        for turn in range(flags.rounds):
+            for name in jobs:
+                if name != LONGEST or turn == flags.rounds // 2:
+                    runs[name].append(median(map(measure, jobs[name])))
+    costs = {name: median(runs[name]) for name in jobs}
+    print(f"{'':<52}{'wall':>8}{'CPU':>8}{'MB':>6}")
+    for name, (wall, cpu, megabytes) in costs.items():
+        print(f"{name + ', seconds':<52}{wall:8.3f}{cpu:8.3f}{megabytes:6.0f}")
+    print()
+    by_cpu = ratios(*(cost.cpu for cost in costs.values()))
+    for name, ratio in ratios(*(cost.wall for cost in costs.values())).items():
+        print(f"{name:<52}{ratio:8.2f}{by_cpu[name]:8.2f}")
 
 
 if __name__ == "__main__":

@@ -165,15 +165,20 @@ def notes(diagnostic: Diagnostic) -> Iterator[tuple[str, str]]:
         yield "block", str(tuple(diagnostic.block))
     if diagnostic.position:
         yield "element", str(list(diagnostic.position))
-    if diagnostic.values:
-        yield (
-            "values",
-            ", ".join(f"{' '.join(text.split())} = {at}" for text, at in diagnostic.values.items()),
-        )
+    for text, value in (diagnostic.values or {}).items():
+        yield "value", f"{' '.join(text.split())} = {_shortest(value) if isinstance(value, float) else value}"
     if diagnostic.help:
         yield "help", diagnostic.help
     if diagnostic.fix and diagnostic.fix.safe:
         yield "fix", diagnostic.fix.title
+
+
+def _shortest(number: float) -> float:
+    """A float32 needs fewer digits than Python prints. A number that is not one keeps them all."""
+    from array import array
+
+    candidates = (float(f"{number:.{digits}g}") for digits in range(1, 10))
+    return next((each for each in candidates if array("f", [each])[0] == number), number)
 
 
 def _printable(code: str) -> str:

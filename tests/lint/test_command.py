@@ -19,6 +19,10 @@ from support.lint_command import (
     notebook,
 )
 from tile_analyzer.lint import checking
+from tile_analyzer.lint.coverage import coverage_lines
+from tile_analyzer.lint.documents import Documents
+from tile_analyzer.lint.report import Evidence, KernelSummary
+from tile_compiler.locations import Span
 
 LAUNCHER = """\
 import torch, cuda.tile as ct
@@ -129,15 +133,23 @@ def test_coverage_names_each_source_and_what_is_open(folder):
     assert [check["origin"] for check in checks] == ["body", "sig", "launch"]
 
 
-def test_coverage_says_once_what_the_signatures_of_a_launch_share(folder):
-    host = "def run(x, y, wide):\n    assert x.ndim == y.ndim == 1\n"
-    host += "    ct.launch(None, (1,), copy, (x, y, 64 if wide else 32))\n"
-    lines = folder.write({"k.py": UNSIGNED + host}).lint("--coverage").out.splitlines()
-    start = lines.index("k.py:5:1: kernel copy: coverage partial")
-    assert lines[start + 1] == "  launch at k.py:10:5: X: X.dtype[_], Y: Y.dtype[_]"
-    assert sorted(lines[start + 2 : start + 4]) == ["    with TILE=32", "    with TILE=64"]
-    assert lines[start + 4] == "    left open: X.dtype, Y.dtype"
-    assert lines[-1] == "Coverage: 0 full, 1 partial, 0 none."
+def test_coverage_names_the_open_part_of_an_array(folder):
+    host = "def run(x, y):\n    assert x.ndim == y.ndim == 1\n    ct.launch(None, (1,), copy, (x, y, 64))\n"
+    out = folder.write({"k.py": UNSIGNED + host}).lint("--coverage").out
+    assert "k.py:10:5: X: X.dtype[_], Y: Y.dtype[_], TILE=64\n    left open: X.dtype, Y.dtype\n" in out
+    assert out.endswith("Coverage: 0 full, 1 partial, 0 none.\n")
+
+
+def test_coverage_says_once_what_the_signatures_of_a_launch_share():
+    place = Span("k.py", 1, 1, 1, 1)
+    checks = [Evidence("launch", place, ("X: float32[N]", tile), ("D",), ()) for tile in ("T=4", "T=8")]
+    kernel = KernelSummary(place, "k", False, "partial", 2, (Evidence("body", None, (), (), ()), *checks))
+    assert list(coverage_lines(kernel, Documents()))[1:] == [
+        "  launch at k.py:1:1: X: float32[N]",
+        "    with T=4",
+        "    with T=8",
+        "    left open: D",
+    ]
 
 
 def test_suppressions_work_on_any_frame_and_unused_ones_are_reported(folder):

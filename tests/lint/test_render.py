@@ -59,12 +59,16 @@ def test_carets_stand_under_tabs_wide_and_combining_characters():
 
 def test_run_time_facts_and_a_file_that_is_gone():
     stack = (Frame(at(3, 1, 2), "k"),)
-    found = Diagnostic("device-assert", "bad", stack, block=(2, 0, 0), position=(44,), values={"x": -1.5})
+    values = {"x": -1.0624029636383057, "y": 1 / 3, "z": 1e300, "n": 7}
+    found = Diagnostic("device-assert", "bad", stack, block=(2, 0, 0), position=(44,), values=values)
     assert render(found).split("\n")[1:] == [
         " --> k.py:3:1 in k",
         "  = block: (2, 0, 0)",
         "  = element: [44]",
-        "  = values: x = -1.5",
+        "  = value: x = -1.062403",
+        "  = value: y = 0.3333333333333333",
+        "  = value: z = 1e+300",
+        "  = value: n = 7",
     ]
 
 
