@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from operator import index
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 from tile_compiler import dtypes
 from tile_compiler.dtypes import DType
@@ -16,6 +17,10 @@ from tile_runtime.live.dtypes import as_dtype, dtype_named
 
 Reader = Callable[[Any], tuple[ArrayArgument, object]]
 """Also gives the array's place: a `Place`, or anything hashable that prints as the name of one."""
+
+
+SIMULATED_MEMORY: WeakValueDictionary[int, Any] = WeakValueDictionary()
+"""Host memory that the torch shim has passed off as a GPU's, by its address."""
 
 
 class Place(NamedTuple):
@@ -137,7 +142,9 @@ def _read_cuda_interface(array: Any) -> tuple[ArrayArgument, object]:
     strides = contiguous_strides(sizes) if byte_strides is None else _in_elements(byte_strides, sizes, dtype)
     borrowed = Borrowed(pointer or 0, sizes, strides, dtype)
     borrowed.stream = stream
-    return borrowed, Place("cuda", bool(read_only), stream is not None)
+    return borrowed, Place(
+        "cpu" if pointer in SIMULATED_MEMORY else "cuda", bool(read_only), stream is not None
+    )
 
 
 class _DLTensor(ctypes.Structure):

@@ -55,7 +55,7 @@ class Emitter:
             return list(zip(*listing(kernel), strict=True))
         from tile_runtime.gpu.build import emit
 
-        return emit(str(self._settings.emit), kernel, self._options, hints, arguments, self._settings.arch)
+        return emit(str(self._settings.emit), kernel, self._options, arguments, self._settings.arch)
 
     def _print(self, kernel: Kernel, lines: Sequence[tuple[str, Location | None]]) -> None:
         text = "".join(f"{line}\n" for line, _ in lines)

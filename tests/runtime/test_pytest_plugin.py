@@ -20,7 +20,7 @@ def test_cuda_programs_pass(project, device):
         "conftest.py", "import torch\nassert torch.cuda.is_available() and ct.__name__ == 'tile_runtime.tile'"
     )
     done = pytest_in(project, "--tile-device", device.name)
-    assert "7 passed" in done.stdout, done.stdout + done.stderr
+    assert "11 passed" in done.stdout, done.stdout + done.stderr
     assert "tilescope: kernels run on " in done.stdout
 
 

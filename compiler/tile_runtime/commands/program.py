@@ -112,6 +112,8 @@ def _outcome(session: Session, work: Callable[[], None]) -> int:
         if isinstance(error, ModuleNotFoundError) and error.name in _EXTRAS:
             install = f"pip install 'tilescope[{_EXTRAS[error.name]}]'"
             raise WrongCall(f"this needs the package {error.name}: {install}") from None
+        if session.settings.device == "cpu" and _is_from_cupy(error):
+            raise WrongCall("this program uses CuPy, for which the CPU device cannot stand in") from None
         if diagnostics := diagnostics_of(error):
             session.report(diagnostics)
             _show_host_calls(error)
@@ -127,6 +129,12 @@ def _outcome(session: Session, work: Callable[[], None]) -> int:
             )
         return 130 if isinstance(error, KeyboardInterrupt) else 1
     return 0
+
+
+def _is_from_cupy(error: BaseException) -> bool:
+    """It is not installed, or it has found no GPU."""
+    module = error.name if isinstance(error, ImportError) else type(error).__module__
+    return str(module).partition(".")[0] in ("cupy", "cupy_backends")
 
 
 def _causes(error: BaseException) -> Iterator[BaseException]:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
+import itertools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
 import torch
 
-from tile_runtime.torch_shim.placement import CUDA, names_cuda
+from tile_runtime.torch_shim.marks import CUDA, names_cuda
 
 # A Hopper in everything that host code branches on, and small so that persistent grids stay small.
 _PROPERTIES = SimpleNamespace(
@@ -21,6 +23,13 @@ _PROPERTIES = SimpleNamespace(
     total_memory=80 << 30,
     L2_cache_size=50 << 20,
     warp_size=32,
+    clock_rate=1_980_000,
+    memory_clock_rate=2_619_000,
+    memory_bus_width=5120,
+    pci_bus_id=0,
+    pci_device_id=0,
+    pci_domain_id=0,
+    gcnArchName="",
     max_threads_per_block=1024,
     max_threads_per_multi_processor=2048,
     regs_per_multiprocessor=65536,
@@ -38,7 +47,7 @@ def _constant(value: object) -> Callable[..., Any]:
 
 
 class Event:
-    def __init__(self, enable_timing: bool = False, blocking: bool = False, **options: bool) -> None:
+    def __init__(self, *flags: bool, **options: bool) -> None:
         self._recorded = 0.0
 
     def record(self, stream: Stream | None = None) -> None:
@@ -52,12 +61,16 @@ class Event:
 
 
 class Stream:
-    cuda_stream = 0
+    _handles = itertools.count(0, 16)
     device = CUDA
     device_index = 0
 
     def __init__(self, device: object = None, priority: int = 0, **options: object) -> None:
         self.priority = priority
+        self.cuda_stream = self.stream_id = next(self._handles)
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self.cuda_stream
 
     def record_event(self, event: Event | None = None) -> Event:
         event = event or Event()
@@ -72,6 +85,7 @@ class Stream:
         _streams.pop()
 
     synchronize = wait_stream = wait_event = _constant(None)
+    is_capturing = _constant(False)
     query = _constant(True)
 
 
@@ -82,11 +96,12 @@ def _set_stream(stream: Stream) -> None:
     _streams[-1] = stream
 
 
-@contextlib.contextmanager
-def _device(device: object) -> Iterator[None]:
-    if device != -1:
-        names_cuda(device)
-    yield
+class _Device(contextlib.nullcontext[None]):
+    def __init__(self, device: object) -> None:
+        super().__init__()
+        self.idx = 0
+        if device != -1:
+            names_cuda(device)
 
 
 def _refused(name: str, what: str) -> type:
@@ -96,40 +111,31 @@ def _refused(name: str, what: str) -> type:
     return type(name, (), {"__init__": refuse})
 
 
-def _install_generator() -> None:
-    real = torch.Generator
-
-    class AnyGenerator(type):
-        def __instancecheck__(cls, instance: object) -> bool:
-            return isinstance(instance, real)
-
-    class Generator(metaclass=AnyGenerator):
-        def __new__(cls, device: object = "cpu") -> Any:
-            return real("cpu" if names_cuda(device) else device)
-
-    torch.Generator = Generator
-
-
-def _install_autocast() -> None:
-    real = torch.autocast.__init__
-
-    def initialise(self: Any, device_type: str, dtype: Any = None, *args: Any, **kwargs: Any) -> None:
-        if device_type == "cuda":
-            device_type, dtype = "cpu", dtype or torch.float16
-        real(self, device_type, dtype, *args, **kwargs)
-
-    torch.autocast.__init__ = initialise
+def _distinct(thing: Any) -> Any:
+    """torch._dynamo, which optimizers import, refuses one function under two names."""
+    if isinstance(thing, type) or not callable(thing):
+        return thing
+    return lambda *args, **kwargs: thing(*args, **kwargs)
 
 
 def install() -> None:
     default_stream, generator = _streams[0], torch.default_generator
-    nothing = "init synchronize empty_cache ipc_collect reset_peak_memory_stats reset_max_memory_allocated"
-    zero = "current_device memory_allocated max_memory_allocated memory_reserved max_memory_reserved"
+
+    def manual_seed(seed: int) -> None:
+        generator.manual_seed(int(seed))
+
+    nothing = """init synchronize empty_cache ipc_collect _sleep set_per_process_memory_fraction
+        reset_peak_memory_stats reset_accumulated_memory_stats reset_max_memory_allocated"""
+    zero = """current_device current_device_index current_device_idx
+        memory_allocated max_memory_allocated memory_reserved max_memory_reserved"""
     replacements = {
         **dict.fromkeys(nothing.split(), _constant(None)),
         **dict.fromkeys(zero.split(), _constant(0)),
+        **dict.fromkeys(["seed", "seed_all"], generator.seed),
+        **dict.fromkeys(["set_device", "set_device_index", "set_device_idx"], names_cuda),
+        **dict.fromkeys(["device", "device_index"], _Device),
         **dict.fromkeys(["is_available", "is_initialized", "is_bf16_supported"], _constant(True)),
-        **dict.fromkeys(["manual_seed", "manual_seed_all"], lambda seed: generator.manual_seed(int(seed))),
+        **dict.fromkeys(["manual_seed", "manual_seed_all"], manual_seed),
         **{name: _refused(name, "CUDA graphs") for name in ("CUDAGraph", "graph", "make_graphed_callables")},
         "ExternalStream": _refused("ExternalStream", "raw stream handles"),
         "default_generators": (generator,),
@@ -140,8 +146,12 @@ def install() -> None:
         "set_rng_state_all": lambda new_states: generator.set_state(new_states[0]),
         "is_current_stream_capturing": _constant(False),
         "device_count": _constant(1),
-        "set_device": names_cuda,
-        "device": _device,
+        "current_accelerator": _constant(torch.device("cuda")),
+        "get_arch_list": lambda: ["sm_90"],
+        "memory_stats": lambda device=None: collections.defaultdict(int),
+        "memory_summary": _constant(""),
+        "cudart": _constant(SimpleNamespace(cudaProfilerStart=_constant(0), cudaProfilerStop=_constant(0))),
+        "check_error": _constant(None),
         "device_of": _constant(contextlib.nullcontext()),
         "get_device_properties": _constant(_PROPERTIES),
         "get_device_name": _constant(_PROPERTIES.name),
@@ -154,7 +164,18 @@ def install() -> None:
         "current_stream": lambda device=None: _streams[-1],
         "default_stream": _constant(default_stream),
     }
-    vars(torch.cuda).update(replacements)
+    cuda = torch.cuda
+    for module in (
+        cuda,
+        cuda.memory,
+        cuda.random,
+        cuda.streams,
+        cuda.graphs,
+        cuda.profiler,
+        torch.accelerator,
+    ):
+        for name in replacements.keys() & vars(module).keys():
+            setattr(module, name, _distinct(replacements[name]))
+    torch._C._cuda_getCurrentRawStream = lambda device: _streams[-1].cuda_stream
+    torch.version.cuda = torch.version.cuda or "13.0"
     torch.cuda.nvtx.range_push = torch.cuda.nvtx.range_pop = torch.cuda.nvtx.mark = _constant(0)
-    _install_generator()
-    _install_autocast()

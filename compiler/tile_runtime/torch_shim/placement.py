@@ -1,78 +1,45 @@
-"""Every tensor lives in host memory. A mark on its storage says that the program put it on the GPU."""
+"""A torch function mode that runs every operation on the CPU, and keeps track of where results belong."""
 
 from __future__ import annotations
 
 import functools
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import torch
 import torch.utils._device
-import torch.utils.checkpoint
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
 
-CUDA = torch.device("cuda", 0)
-_CPU = torch.device("cpu")
-_MARK = "_tilescope_on_cuda"
+from tile_runtime.arrays import SIMULATED_MEMORY
+from tile_runtime.torch_shim.marks import CPU, CUDA, mark, names_cuda, on_cuda, storage_of, tensors_in
+
 _Tensor = torch.Tensor
 Handler = Callable[..., Any]
 
 
-def _storage(tensor: Any) -> Any:
-    try:
-        return torch._C.TensorBase.untyped_storage(tensor)
-    except (NotImplementedError, RuntimeError):  # Sparse tensors have none, and carry the mark themselves.
-        return tensor
-
-
-def _on_cuda(tensor: Any) -> bool:
-    return hasattr(_storage(tensor), _MARK)
-
-
-def _mark(tensor: Any) -> None:
-    setattr(_storage(tensor), _MARK, True)
-
-
-def _tensors(thing: Any) -> Iterator[Any]:
-    if isinstance(thing, _Tensor):
-        yield thing
-    elif isinstance(thing, tuple | list):
-        for item in thing:
-            yield from _tensors(item)
-
-
-def names_cuda(device: Any) -> bool:
-    """Raises for a GPU other than the one that the shim pretends to have."""
-    if isinstance(device, bool) or not isinstance(device, int | str | torch.device):
-        return False
-    device = torch.device("cuda", device) if isinstance(device, int) else torch.device(device)
-    if device.type == "cuda" and device.index:
-        raise RuntimeError(f"tile-run's CPU device stands in for one GPU, cuda:0, and not for {device}")
-    return bool(device.type == "cuda")
-
-
 def _place(result: Any, inputs: list[Any], cuda: bool, *, transfer: bool) -> Any:
     """A result that shares an input's storage stays where that is, unless a transfer was asked for."""
-    elsewhere = [_storage(tensor) for tensor in inputs if _on_cuda(tensor) != cuda]
-    for tensor in _tensors(result):
-        if any(_storage(tensor) is storage for storage in elsewhere):
+    elsewhere = [storage_of(tensor) for tensor in inputs if on_cuda(tensor) != cuda]
+    for tensor in tensors_in(result):
+        if any(storage_of(tensor) is storage for storage in elsewhere):
             if not (transfer and tensor is result):
                 continue
             result = tensor = tensor.clone()
         if cuda:
-            _mark(tensor)
+            mark(tensor)
     return result
 
 
-def _call(function: Handler, *args: Any, **kwargs: Any) -> Any:
-    inputs = list(_tensors((args, tuple(kwargs.values()))))
+def _call(function: Handler, /, *args: Any, **kwargs: Any) -> Any:
+    inputs = list(tensors_in((args, tuple(kwargs.values()))))
     device = kwargs.get("device")
     if device is None and function in torch.utils._device._device_constructors():
         device = torch.utils._device.CURRENT_DEVICE  # From `set_default_device` or `with torch.device(...)`.
-    cuda = any(map(_on_cuda, inputs)) if device is None else names_cuda(device)
+    cuda = any(map(on_cuda, inputs)) if device is None else names_cuda(device)
     if cuda and device is not None:
-        kwargs["device"] = _CPU
+        kwargs["device"] = CPU
     kwargs.pop("pin_memory", None)
     result = function(*args, **kwargs)
     if cuda and not inputs and function in (torch.as_tensor, torch.asarray):
@@ -85,12 +52,21 @@ def _to(function: Handler, tensor: Any, *args: Any, **kwargs: Any) -> Any:
     if not args or isinstance(args[0], torch.dtype):
         return _call(function, tensor, *args, **kwargs)
     if isinstance(args[0], _Tensor):
-        cuda = _on_cuda(args[0])
+        cuda = on_cuda(args[0])
     elif args[0] is None:
-        cuda = _on_cuda(tensor)
+        cuda = on_cuda(tensor)
     elif cuda := names_cuda(args[0]):
-        args = (_CPU, *args[1:])
+        args = (CPU, *args[1:])
     return _place(function(tensor, *args, **kwargs), [tensor], cuda, transfer=True)
+
+
+def _parse_to(function: Handler, *args: Any, **kwargs: Any) -> Any:
+    """How a module reads the arguments of its `to`."""
+    target = args[0] if args else kwargs.get("device")
+    if type(target) is int and names_cuda(target):
+        return function(CUDA, *args[1:], **{name: each for name, each in kwargs.items() if name != "device"})
+    device, *rest = function(*args, **kwargs)
+    return (CUDA if on_cuda(target) else device, *rest)
 
 
 def _cuda(_: Handler, tensor: Any, device: Any = None, non_blocking: bool = False, **kwargs: Any) -> Any:
@@ -98,43 +74,60 @@ def _cuda(_: Handler, tensor: Any, device: Any = None, non_blocking: bool = Fals
 
 
 def _cpu(_: Handler, tensor: Any, **kwargs: Any) -> Any:
-    return _to(_Tensor.to, tensor, _CPU, **kwargs)
+    return _to(_Tensor.to, tensor, CPU, **kwargs)
 
 
-def _type(function: Handler, tensor: Any, *args: Any, **kwargs: Any) -> Any:
-    result = _call(function, tensor, *args, **kwargs)
-    return result.replace("torch.", "torch.cuda.") if isinstance(result, str) and _on_cuda(tensor) else result
+def _type(function: Handler, tensor: Any, dtype: Any = None, *args: Any, **kwargs: Any) -> Any:
+    """`dtype` may be an old tensor type or its name, which also says where the result goes."""
+    if dtype is None:
+        return function(tensor).replace("torch.", "torch.cuda." if on_cuda(tensor) else "torch.")
+    if isinstance(dtype, torch.dtype):
+        return _call(function, tensor, dtype, *args, **kwargs)
+    name = dtype if isinstance(dtype, str) else f"{dtype.__module__}.{dtype.__name__}"
+    return _place(function(tensor, name.replace(".cuda", "")), [tensor], ".cuda" in name, transfer=True)
 
 
 def _host_only(function: Handler, tensor: Any, *args: Any, force: bool = False, **kwargs: Any) -> Any:
     if force:
         return function(_cpu(function, tensor), force=True)
-    if _on_cuda(tensor):
+    if on_cuda(tensor):
         raise TypeError("a tensor on cuda:0 cannot become a NumPy array; copy it with .cpu() first")
     return function(tensor, *args, **kwargs)
 
 
-def _repr(function: Handler, tensor: Any, **kwargs: Any) -> Any:
-    text = function(tensor, **kwargs)
-    if not _on_cuda(tensor):
+def _text(function: Handler, tensor: Any, *args: Any, **kwargs: Any) -> Any:
+    text = function(tensor, *args, **kwargs)
+    if not on_cuda(tensor) or not text.endswith(")"):
         return text
     head, bracket, tail = text.rpartition("]")
     values, comma, rest = tail.removesuffix(")").partition(",")
     return f"{head}{bracket}{values}, device='cuda:0'{comma}{rest})"
 
 
-def _gradient(function: Handler, tensor: Any) -> Any:
+def _array_interface(function: Handler, tensor: Any) -> Any:
+    if not on_cuda(tensor):
+        return function(tensor)
+    interface = tensor.numpy().__array_interface__
+    SIMULATED_MEMORY[tensor.data_ptr()] = storage_of(tensor)
+    return {name: interface[name] for name in ("typestr", "shape", "strides", "data")} | {"version": 2}
+
+
+def _like(tensor: Any, gradient: Any) -> Any:
     """Autograd's own operations run below this mode, so a gradient takes its place from its tensor."""
-    gradient = function(tensor)
-    return _place(gradient, [], True, transfer=False) if _on_cuda(tensor) else gradient
+    return mark(gradient) if gradient is not None and on_cuda(tensor) else gradient
 
 
 def _gradients(function: Handler, outputs: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
     gradients = function(outputs, inputs, *args, **kwargs)
     for tensor, gradient in zip(inputs, gradients, strict=False):
-        if gradient is not None and isinstance(tensor, _Tensor) and _on_cuda(tensor):
-            _mark(gradient)
+        _like(tensor, gradient)
     return gradients
+
+
+def _register_hook(function: Handler, tensor: Any, hook: Handler) -> Any:
+    if not on_cuda(tensor):
+        return function(tensor, hook)
+    return function(tensor, lambda gradient: hook(None if gradient is None else mark(gradient)))
 
 
 def _device(function: Handler, *args: Any, **kwargs: Any) -> Any:
@@ -142,14 +135,32 @@ def _device(function: Handler, *args: Any, **kwargs: Any) -> Any:
     return function("cuda", *args) if args and isinstance(args[0], int) else function(*args, **kwargs)
 
 
+def _product(function: Handler, *args: Any, out_dtype: Any = None, **kwargs: Any) -> Any:
+    """Only CUDA's products can give a wider dtype than they take."""
+    if args and isinstance(args[-1], torch.dtype):
+        args, out_dtype = args[:-1], args[-1]
+    if out_dtype is None:
+        return _call(function, *args, **kwargs)
+    out = kwargs.pop("out", None)
+    result = function(*(each.float() for each in args), **kwargs).to(out_dtype)
+    return _place(result, [], on_cuda(args[-1]), transfer=False) if out is None else out.copy_(result)
+
+
+def _attention(function: Handler, *args: Any, **kwargs: Any) -> Any:
+    """The program may have chosen a back end that only a GPU has."""
+    with sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.MATH]):
+        return _call(function, *args, **kwargs)
+
+
 def _answer(value: object) -> Handler:
-    return lambda function, tensor: value if _on_cuda(tensor) else function(tensor)
+    return lambda function, tensor: value if on_cuda(tensor) else function(tensor)
 
 
 def _unchanged(function: Handler, *args: Any, **kwargs: Any) -> Any:
     return function(*args, **kwargs)
 
 
+_PRODUCTS = ("mm", "bmm", "addmm", "baddbmm")
 _HANDLERS: dict[Any, Handler] = {
     _Tensor.to: _to,
     _Tensor.type_as: _to,
@@ -158,18 +169,24 @@ _HANDLERS: dict[Any, Handler] = {
     _Tensor.type: _type,
     _Tensor.numpy: _host_only,
     _Tensor.__array__: _host_only,
-    _Tensor.__repr__: _repr,
+    _Tensor.__repr__: _text,
+    _Tensor.__format__: _text,
+    _Tensor.__cuda_array_interface__.__get__: _array_interface,
     _Tensor.device.__get__: _answer(CUDA),
     _Tensor.is_cuda.__get__: _answer(True),
     _Tensor.is_cpu.__get__: _answer(False),
     _Tensor.get_device: _answer(0),
-    _Tensor.grad.__get__: _gradient,
+    _Tensor.grad.__get__: lambda function, tensor: _like(tensor, function(tensor)),
+    _Tensor.register_hook: _register_hook,
     _Tensor.pin_memory: lambda _, tensor, device=None: tensor.clone(),
     _Tensor.record_stream: lambda _, tensor, stream: None,
     torch.autograd.grad: _gradients,
     torch.device: _device,
+    torch._C._nn._parse_to: _parse_to,
+    torch.nn.functional.scaled_dot_product_attention: _attention,
+    **{getattr(torch, name): _product for name in _PRODUCTS},
     **dict.fromkeys(
-        [torch._C._nn._parse_to, _Tensor.shape.__get__, _Tensor.dtype.__get__, _Tensor.stride], _unchanged
+        [_Tensor.shape.__get__, _Tensor.dtype.__get__, _Tensor.stride, _Tensor.data_ptr], _unchanged
     ),
 }
 
@@ -179,7 +196,9 @@ class _Placement(TorchFunctionMode):  # type: ignore[misc]
         return _HANDLERS.get(function, _call)(function, *args, **(kwargs or {}))
 
 
-def _with_placement(function: Handler) -> Handler:
+def with_placement(function: Handler) -> Handler:
+    """A mode belongs to one thread, and is off during the calls that it handles, such as `backward`."""
+
     @functools.wraps(function)
     def placed(*args: Any, **kwargs: Any) -> Any:
         with _Placement():
@@ -188,38 +207,7 @@ def _with_placement(function: Handler) -> Handler:
     return placed
 
 
-def _follow_custom_functions() -> None:
-    """The `backward` of an `autograd.Function` launches kernels on gradients that torch made unmarked."""
-    function, node = torch.autograd.Function, torch.autograd.function.BackwardCFunction
-    forward = function.apply.__func__
-
-    def apply(cls: type, *args: Any, **kwargs: Any) -> Any:
-        result = forward(cls, *args, **kwargs)
-        for output in _tensors(result):
-            if isinstance(output.grad_fn, node) and output.is_cuda:
-                setattr(output.grad_fn, _MARK, True)
-        return result
-
-    def marking(backward: Handler) -> Handler:
-        def marked(context: Any, *gradients: Any) -> Any:
-            if hasattr(context, _MARK):
-                with torch._C.DisableTorchFunction():
-                    _place(gradients, [], True, transfer=False)
-            return backward(context, *gradients)
-
-        return marked
-
-    function.apply = classmethod(apply)
-    node.apply = marking(node.apply)
-
-
 def install() -> None:
-    _follow_custom_functions()
-    # A mode belongs to one thread, and is off during the calls that it handles, such as `backward`.
-    torch.autograd._engine_run_backward = _with_placement(torch.autograd._engine_run_backward)
     thread: Any = threading.Thread
-    thread._bootstrap_inner = _with_placement(thread._bootstrap_inner)
-    # Checkpointing would compare a device read while the mode is off with one read while it is on.
-    checks = torch.utils.checkpoint._allowed_determinism_checks_to_fns
-    checks["default"] = lambda tensor: {"shape": tensor.shape, "dtype": tensor.dtype}
+    thread._bootstrap_inner = with_placement(thread._bootstrap_inner)
     _Placement().__enter__()

@@ -2,11 +2,13 @@
 
 import copy
 import threading
+from types import SimpleNamespace
 
 import cuda.tile as ct
 import numpy as np
 import pytest
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.checkpoint import checkpoint
 
 GPU = torch.device("cuda", 0)
@@ -109,9 +111,53 @@ def test_streams_events_and_generators():
         assert (x[None] @ x[:, None]).dtype == torch.float16
 
 
+def test_training_and_saving(tmp_path):
+    model = torch.nn.Linear(4, 4).to(torch.ones(1, device=0))
+    optimizer, seen = torch.optim.AdamW(model.parameters()), []
+    hidden = model(torch.ones(4).cuda())
+    hidden.register_hook(lambda gradient: seen.append(Double.apply(gradient).tolist()))
+    hidden.sum().backward()
+    optimizer.step()
+    assert seen == [[2.0] * 4]
+    torch.save([model.bias, torch.ones(1)], tmp_path / "saved")
+    for place, expected in (None, [True, False]), ("cuda", [True, True]), ("cpu", [False, False]):
+        assert [each.is_cuda for each in torch.load(tmp_path / "saved", map_location=place)] == expected
+
+
+def test_custom_operators():
+    @torch.library.custom_op("idioms::double", mutates_args=(), device_types="cuda")
+    def operator(x: torch.Tensor) -> torch.Tensor:
+        return Double.forward(None, x.contiguous())
+
+    operator.register_kernel("cpu", lambda x: x * 3)
+    operator.register_autograd(lambda context, gradient: operator(gradient))
+    x = torch.ones(4, device="cuda", requires_grad=True)
+    operator(x).sum().backward()
+    assert (x.grad.tolist(), operator(torch.ones(1)).item()) == ([2.0] * 4, 3.0)
+
+
+def test_references_that_only_a_gpu_computes():
+    x = torch.full((1, 1, 16, 16), 100.0, device="cuda", dtype=torch.float16)
+    assert torch.mm(x[0, 0], x[0, 0], out_dtype=torch.float32).cpu().unique().tolist() == [160_000]
+    with sdpa_kernel(SDPBackend.EFFICIENT_ATTENTION):
+        assert torch.equal(torch.nn.functional.scaled_dot_product_attention(x / 100, x / 100, x), x)
+    assert torch.vmap(torch.sin)(x).is_cuda and torch.from_dlpack(x).is_cuda
+    assert torch.accelerator.current_accelerator().type == "cuda" and torch.version.cuda
+
+
+def test_an_array_that_has_only_the_cuda_interface():
+    x, out = torch.ones(8, device="cuda"), torch.zeros(4, device="cuda")
+    wrapped = [
+        SimpleNamespace(__cuda_array_interface__=each.__cuda_array_interface__) for each in (x[::2], out)
+    ]
+    ct.launch(torch.cuda.current_stream(), (1,), double, tuple(wrapped))
+    assert out.tolist() == [2] * 4
+
+
 def test_what_the_cpu_cannot_stand_in_for(request):
     if request.config.option.tile_device == "cpu":
         with pytest.raises(NotImplementedError, match="cannot stand in for CUDA graphs"):
             torch.cuda.CUDAGraph()
+        assert torch.compile(Double.apply)(torch.ones(1).cuda()) == 2
         with pytest.raises(RuntimeError, match="one GPU"):
             torch.ones(1, device="cuda:1")
