@@ -30,7 +30,7 @@ class Emitter:
         def print_once(grid: Grid, stream: int, arguments: Sequence[Argument]) -> None:
             nonlocal done
             if not done:
-                self._print(kernel, self._lines(kernel, hints, arguments))
+                self._print(kernel, self._lines(kernel, arguments))
                 done = True
 
         return print_once
@@ -48,9 +48,7 @@ class Emitter:
     def finish(self) -> None:
         pass
 
-    def _lines(
-        self, kernel: Kernel, hints: Hints, arguments: Sequence[Argument]
-    ) -> Sequence[tuple[str, Location | None]]:
+    def _lines(self, kernel: Kernel, arguments: Sequence[Argument]) -> Sequence[tuple[str, Location | None]]:
         if self._settings.emit == "ir":
             return list(zip(*listing(kernel), strict=True))
         from tile_runtime.gpu.build import emit
