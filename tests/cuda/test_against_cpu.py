@@ -9,20 +9,20 @@ from devices.test_generated_programs import run
 from support.cuda_programs import Accesses, Products
 from support.expressions import kernel_from
 from support.kernels import Device
+from tile_compiler.cuda.program import MANY
 from tile_runtime.gpu import build
 
 SEEDS = range(int(os.environ.get("TILESCOPE_GENERATED", 40)))
 
 
-@pytest.fixture
-def as_on_ampere(monkeypatch):
-    """Makes this GPU run the source that sm_80 gets, with `mma.sync` and `cp.async`."""
+def generate_with(monkeypatch, **changes):
     generate = build.generate
 
-    def older(kernel, settings, facts):
-        return generate(kernel, settings._replace(arch=80), facts)._replace(target=f"sm_{settings.arch}")
+    def changed(kernel, settings, facts):
+        program = generate(kernel, settings._replace(**changes), facts)
+        return program._replace(target=f"sm_{settings.arch}") if "arch" in changes else program
 
-    monkeypatch.setattr(build, "generate", older)
+    monkeypatch.setattr(build, "generate", changed)
 
 
 def compare(gpu, launch):
@@ -38,13 +38,10 @@ def compare(gpu, launch):
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("kind", [Products, Accesses])
-def test_generated_launch(gpu, kind, seed):
+def test_generated_launch(gpu, monkeypatch, kind, seed):
+    """Some get the code of a large grid, and some the source of sm_80, with `mma.sync` and `cp.async`."""
+    generate_with(monkeypatch, **[{}, {}, {"resident": MANY}, {"arch": 80}][seed % 4])
     compare(gpu, kind(seed))
-
-
-@pytest.mark.parametrize("seed", SEEDS[::2])
-def test_products_as_on_ampere(gpu, as_on_ampere, seed):
-    compare(gpu, Products(-1 - seed))
 
 
 @pytest.mark.parametrize("seed", SEEDS[::8])

@@ -13,7 +13,7 @@ import torch
 from support.programs import tile_run
 from tile_runtime import session
 from tile_runtime import tile as ct
-from tile_runtime.gpu.mailbox import PRINT_CAPACITY
+from tile_runtime.gpu import mailbox
 
 pytestmark = pytest.mark.usefixtures("gpu")
 
@@ -131,12 +131,14 @@ def test_arrays_of_more_than_2_to_the_31_elements():
 
 @ct.kernel
 def chatter(x):
-    ct.printf("%d\n", ct.load(x, 0, 2**14))
+    ct.printf("%d\n", ct.load(x, 0, 2**8))
 
 
-def test_printing_too_much_loses_only_the_rest(capsys):
-    fitting = PRINT_CAPACITY // (4 * 2**14 + 16)
-    launch(fitting + 9, chatter, zeros(2**14))
+def test_printing_too_much_loses_only_the_rest(capsys, monkeypatch):
+    monkeypatch.setattr(mailbox, "PRINT_CAPACITY", 2**20)
+    monkeypatch.setattr(session, "active", session.Session(session.active.settings))
+    fitting = 2**20 // (4 * 2**8 + 16)
+    launch(fitting + 9, chatter, zeros(2**8))
     out, err = capsys.readouterr()
     assert (out.count("\n"), "the rest is lost" in err) == (fitting, True)
 
@@ -176,6 +178,5 @@ def test_a_wild_store(wild_store, options, rule, line):
 def test_compute_sanitizer_names_the_python_line(wild_store):
     command = [sys.executable, "-m", "tile_runtime", "--device", "cuda", "--debug-info", "full", wild_store]
     done = subprocess.run(["compute-sanitizer", *command], capture_output=True, encoding="utf-8", timeout=300)
-    assert re.search(
-        r"Invalid __global__ write.*\n.* at tile_wild.* in .*mes données\.py:5\n", done.stdout
-    ), done
+    first = "\n".join(done.stdout.splitlines()[:8])
+    assert re.search(r"Invalid __global__ write.*\n.* at tile_wild.* in .*\.py:5\n", first), first

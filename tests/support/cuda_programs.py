@@ -208,16 +208,22 @@ class Accesses(Launch):
             self.shape[self.rng.randrange(len(self.shape))] = self.pick(1, 2, 16)
         self.shape = tuple(self.shape)
         self.add("b = ct.bid(0)", "s = b")
+        outputs = self.store, self.scatter, self.through_memory
         for _ in range(3):
-            looping = self.chance(0.3)
-            if looping:
-                self.add(f"s = {self.pick('0', 'n', 'b * 4')}")
-                self.open("for _ in range(2):")
-            self.add(f"t = {self.pick(self.load, self.gather, self.gather)()}")
-            self.pick(self.store, self.scatter, self.through_memory)()
-            if looping:
-                self.add(f"s += {self.pick(1, 4, 16, 'n')}")
-                self.depth -= 1
+            tile, put = self.pick(self.load, self.gather, self.gather)(), self.pick(*outputs)
+            if self.chance(0.5):
+                self.add(f"t = {tile}")
+                put()
+                continue
+            self.add(f"s = {self.pick('0', 'n', 'b * 4')}", f"t = ct.zeros({self.shape}, ct.{self.dtype})")
+            self.open(f"for k in range({self.pick('1', '5', '11', 'b * 3', 'b, n + 3, 7')}):")
+            self.add(f"t = t + {tile.replace('(b,', '((b + k) % 3,')}")
+            if inside := self.chance(0.3):
+                put()
+            self.add(f"s += {self.pick(1, 4, 16, 'n', 'k')}")
+            self.depth -= 1
+            if not inside:
+                put()
         return 3
 
     def sizes(self, first):
@@ -271,7 +277,8 @@ class Accesses(Launch):
 
     def condition(self, depth=1):
         bound = self.pick(4, 7, 16, "n", "n + 16", "s")
-        return f"{self.index(self.rng.randrange(len(self.shape)), depth)} {self.pick('<', '<', '>=', '<=')} {bound}"
+        index = self.index(self.rng.randrange(len(self.shape)), depth)
+        return f"{index} {self.pick('<', '<', '>=', '<=')} {bound}"
 
     def mask(self):
         return f", mask={self.condition()}" * self.chance(0.4)

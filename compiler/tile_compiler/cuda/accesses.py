@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from tile_compiler.cuda.layouts import LANE_BITS, Layout, blocked, bytes_of
+from tile_compiler.cuda.layouts import LANE_BITS, Layout, SharedLayout, blocked, bytes_of
 from tile_compiler.cuda.program import VECTOR_BYTES
 from tile_compiler.enums import MemoryOrder, PaddingMode
 from tile_compiler.ir.core import Kind, Op
@@ -33,7 +33,8 @@ class Access(NamedTuple):
     contiguous: BitMap  # The index bits that step through memory by 1, 2, 4, ... elements.
     vector_bits: int  # How many of them one aligned instruction may cover.
     uniform_bits: int  # Over how many of them elements take part all together or not at all.
-    copies_async: bool  # Whether `cp.async` can do the work.
+    copies_async: bool  # Whether `cp.async` can do the work, given vectors of 4 bytes or more.
+    pads_zero: bool
 
     @property
     def order(self) -> BitMap:
@@ -42,6 +43,23 @@ class Access(NamedTuple):
     def best_layout(self, threads: int) -> Layout:
         """Narrows the vectors of a small tile rather than leave threads idle."""
         return blocked(self.order, min(self.vector_bits, max(self.bits - log2(threads), 0)), threads)
+
+    def transposing_layout(self, threads: int, place: SharedLayout) -> Layout:
+        """For a tile that goes on to shared memory, where another axis is the contiguous one. Each thread
+        takes a small block, which it reads in vectors along one axis and writes in vectors along the other."""
+        own = max(self.bits - log2(threads), 0)
+        read = self.contiguous[: min(self.vector_bits, (own + 1) // 2)]
+        by_offset = sorted(identity(self.bits), key=lambda mask: log2(place.offsets[log2(mask)]))
+        along = [mask for mask in by_offset if mask not in self.contiguous]
+        written = along[: min(log2(VECTOR_BYTES // place.item_bytes), own - len(read))]
+        first = (*read, *written, *self.contiguous[len(read) :][:1], *along[len(written) :][:3])
+        order = (*first, *(mask for mask in self.order if mask not in first))
+        return blocked(order, len(read) + len(written), threads)
+
+    def copy_bytes(self, layout: Layout) -> int:
+        """What one `cp.async` moves. 0 if it cannot be used."""
+        size = self.item_bytes << len(self.vector_in(layout))
+        return size if self.copies_async and size >= 4 else 0
 
     def vector_in(self, layout: Layout) -> BitMap:
         vector = self.contiguous[: self.vector_bits]
@@ -70,8 +88,16 @@ def describe_access(op: Op, known: Alignment) -> Access:
     uniform_bits = min(log2(uniform), vector_bits)
     # The end of a row cuts a copy short, but a mask cannot.
     whole = op.kind is Kind.LOAD or uniform_bits == vector_bits
-    copies = plain and op.kind in READS and whole and bytes_of(dtype) << vector_bits >= 4 and _pads_zero(op)
-    return Access(log2(size_of(tile)), bytes_of(dtype), contiguous, vector_bits, uniform_bits, copies)
+    copies = plain and op.kind in READS and whole
+    return Access(
+        log2(size_of(tile)),
+        bytes_of(dtype),
+        contiguous,
+        vector_bits,
+        uniform_bits,
+        copies,
+        copies and _pads_zero(op),
+    )
 
 
 def _pads_zero(op: Op) -> bool:

@@ -32,7 +32,7 @@ def generate(kernel: Kernel, settings: Settings, facts: LaunchFacts | None = Non
     widen_products(kernel.body, partial(has_tensor_cores, settings.arch))
     simplify(kernel.body)
     # Each attempt needs less shared memory than the one before.
-    for stages in dict.fromkeys([settings.stages, 2, 1]):
+    for stages in dict.fromkeys([settings.stages, 3, 2, 1]):
         try:
             return emit_program(make_plan(kernel, settings._replace(stages=stages), facts))
         except OutOfSharedMemory:

@@ -1,14 +1,15 @@
-"""Finds the loops whose loads can run some iterations ahead of the products that use them."""
+"""Finds the loops whose loads can run some iterations ahead of the operations that use them."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from tile_compiler.cuda.accesses import Access
 from tile_compiler.cuda.layouts import SharedLayout, swizzled
 from tile_compiler.cuda.placement import Placements
 from tile_compiler.cuda.products import Product, Unit, behind_views
-from tile_compiler.cuda.program import VECTOR_BYTES, Settings, TensorMap
+from tile_compiler.cuda.program import MANY, VECTOR_BYTES, Settings, TensorMap
 from tile_compiler.enums import MemoryOrder
 from tile_compiler.ir.core import Kernel, Kind, Op, Value
 from tile_compiler.ir.passes.alignment import Alignment
@@ -25,19 +26,23 @@ from tile_compiler.ir.passes.editing import (
     size_of,
     users_in,
 )
+from tile_compiler.ir.passes.loops import runs_straight, trip_count
 from tile_compiler.ir.passes.ordering import Aliasing, order_of
 
 BUFFER_ALIGNMENT = 1024  # The period of the swizzle.
 _MOST_STAGES = 4
-# A `while` loop leaves when another block has failed.
-_JUMPS_OUT = (Kind.BREAK, Kind.CONTINUE, Kind.RETURN, Kind.ASSERT, Kind.LOOP)
+_IN_FLIGHT_BYTES = 48 * 1024  # What a multiprocessor must have asked for, to keep memory busy.
+_RESERVED_BYTES = 2 * 1024  # Of a block's shared memory: the driver's share, and room for reductions.
 
 
 class Pipeline(NamedTuple):
-    loads: dict[Op, SharedLayout]
+    loads: dict[Op, SharedLayout]  # Those that products read straight from shared memory.
+    parked: dict[
+        Op, int
+    ]  # The others, with their bytes. Each thread parks its own elements in its own slots.
     inputs: list[Op]  # The operations of the body that compute the loads' operands.
     stages: int
-    maps: dict[Op, TensorMap]  # Empty, unless the copy engine does all the loads.
+    maps: dict[Op, TensorMap]  # Empty, unless the copy engine does all the `loads`.
     host: Op | None  # A product that runs while the next loads are issued.
     overlapped: bool  # That product may also run on into the next iteration.
 
@@ -51,6 +56,7 @@ class PipelinePlanner(NamedTuple):
     settings: Settings
     known: Alignment
     aliasing: Aliasing
+    accesses: Mapping[Op, Access]
     products: Mapping[Op, Product]
     placements: Placements
 
@@ -65,43 +71,51 @@ class PipelinePlanner(NamedTuple):
     def _plan_loop(self, loop: Op) -> Pipeline | None:
         body = loop.regions[0]
         inside = set(body.walk())
-        escapes = any(
-            op.attributes.get("target", loop) not in {loop} | inside for op in inside if op.kind is Kind.BREAK
-        )
-        ordered = any(
-            order_of(op) is not MemoryOrder.WEAK or op.kind is Kind.GRID_DEPENDENCY for op in inside
-        )
-        if escapes or ordered:
+        if any(order_of(op) is not MemoryOrder.WEAK or op.kind is Kind.GRID_DEPENDENCY for op in inside):
             return None
-        written = self.aliasing.footprint(inside).written
-        loads: dict[Op, SharedLayout] = {}
-        needed: set[Op] = set()
-        for op in body.ops:
-            if (
-                self.placements.copies_directly(op)
-                and (inputs := self._inputs(op, loop, written)) is not None
-            ):
-                (place,) = self.placements.wanted(op.results[0])
-                assert isinstance(place, SharedLayout)
-                loads[op] = place
-                needed |= inputs
-        stages = self._stages(loads) if loads else 1
-        if stages < 2:
+        breaks = (op for op in inside if op.kind is Kind.BREAK)
+        if any(op.attributes["target"] not in {loop} | inside for op in breaks):
             return None
         # With every iteration running to its end, the loads may be issued from the middle of one.
-        straight = not any(
-            op.kind in _JUMPS_OUT and op.attributes.get("target", loop) is loop
-            for op in inside - {body.ops[-1]}
-        )
-        straight = straight and body.ops[-1].kind in (Kind.YIELD, Kind.CONTINUE)
+        # A `while` loop does not always end: it leaves when another block has failed.
+        straight = runs_straight(loop) and not any(op.kind in (Kind.ASSERT, Kind.LOOP) for op in inside)
+        written = self.aliasing.footprint(inside).written
+        found = {op: self._inputs(op, loop, written, straight) for op in body.ops if op.kind in READS}
+        inputs = {op: needed for op, needed in found.items() if needed is not None}
+        loads: dict[Op, SharedLayout] = {}
+        for op in filter(self.placements.copies_directly, inputs):
+            (place,) = self.placements.wanted(op.results[0])
+            assert isinstance(place, SharedLayout)
+            loads[op] = place
+        products = [op for op in inside if op in self.products]
+        parked = self._parked(loop, inputs) if products or self.settings.resident < MANY else {}
+        each = sum(map(aligned_size, loads.values()))
+        if parked and self._stages(each + sum(parked.values()), loads, products) < 2:
+            parked = {}
+        stages = self._stages(each + sum(parked.values()), loads, products) if loads or parked else 1
+        if stages < 2:
+            return None
+        needed = set[Op]().union(*(inputs[op] for op in (*loads, *parked)))
         groups = (op for op in body.ops if op in self.products and self.products[op].unit is Unit.GROUP)
-        host = next(groups, None) if straight else None
-        maps = {op: found for op, place in loads.items() if host and (found := self._tensor_map(op, place))}
+        host = next(groups, None) if straight and loads else None
+        maps = {op: map_ for op, place in loads.items() if host and (map_ := self._tensor_map(op, place))}
         maps = maps if len(maps) == len(loads) else {}
-        overlapped = bool(maps) and host is not None and self._can_overlap(loop, host, loads)
-        return Pipeline(loads, [op for op in body.ops if op in needed], stages, maps, host, overlapped)
+        overlapped = bool(maps) and stages > 2 and host is not None and self._can_overlap(loop, host, loads)
+        return Pipeline(
+            loads, parked, [op for op in body.ops if op in needed], stages, maps, host, overlapped
+        )
 
-    def _inputs(self, load: Op, loop: Op, written: frozenset[Value]) -> set[Op] | None:
+    def _parked(self, loop: Op, inputs: Mapping[Op, set[Op]]) -> dict[Op, int]:
+        """Of the loads that can be issued early, those into registers that no other one waits for."""
+        parked = {}
+        for op in inputs if trip_count(loop) not in (1, 2) else ():
+            (layout,), access = self.placements.layouts(op), self.accesses[op]
+            awaited = any(op in needed for needed in inputs.values())
+            if access.copy_bytes(layout) and not awaited and not self.placements.copies_directly(op):
+                parked[op] = layout.count * access.item_bytes * self.placements.threads
+        return parked
+
+    def _inputs(self, load: Op, loop: Op, written: frozenset[Value], straight: bool) -> set[Op] | None:
         """What must be repeated to find a later iteration's addresses, if that is harmless."""
         own, carried = set(loop.regions[0].ops), carried_by(loop)
         found: set[Op] = set()
@@ -110,7 +124,11 @@ class PipelinePlanner(NamedTuple):
             op = pending.pop()
             if op.kind in READS:
                 # A guard in the body may be all that keeps an unchecked access inside.
-                safe = op.attributes["check_bounds"] or op.kind is Kind.LOAD
+                safe = (
+                    straight
+                    or op.kind is Kind.LOAD
+                    or (op.attributes["check_bounds"] and not op.attributes["raw"])
+                )
                 if not safe or self.aliasing.roots(op.operands[0]) & written:
                     return None
             elif (
@@ -135,23 +153,25 @@ class PipelinePlanner(NamedTuple):
             op.kind is Kind.EXTRACT and size_of(op.results[0]) == 1
         )
 
-    def _stages(self, loads: Mapping[Op, SharedLayout]) -> int:
-        """Prefers room for two blocks on a multiprocessor to a deep pipeline."""
-        if self.settings.stages is not None:
-            return self.settings.stages
-        each = sum(map(aligned_size, loads.values()))
+    def _stages(self, each: int, loads: Mapping[Op, SharedLayout], products: Sequence[Op]) -> int:
+        """For stages of `each` bytes. Prefers room for the other blocks of a multiprocessor to depth."""
         staged = {
             (behind_views(value), place.size)
             for op, places in self.placements.operands.items()
             for value, place in zip(op.operands, places, strict=False)
             if isinstance(place, SharedLayout)
         }
-        other = sum(size for value, size in staged if value.op not in loads) + BUFFER_ALIGNMENT
-        in_half = (self.settings.shared_limit // 2 - other) // each
-        return min(
-            in_half if in_half >= 2 + (each <= 32768) else (self.settings.shared_limit - other) // each,
-            _MOST_STAGES,
-        )
+        other = sum(size for value, size in staged if value.op not in loads) + _RESERVED_BYTES
+        resident = self.settings.resident
+
+        def fitting(blocks: int) -> int:
+            return min((self.settings.shared_limit // blocks - other) // each, self.settings.stages or MANY)
+
+        if not products:
+            return min(fitting(resident), 2 + _IN_FLIGHT_BYTES // (resident * each))
+        # A lone product runs on into the next iteration, and so holds a stage more.
+        enough = fitting(2) >= 2 + (len(products) == 1)
+        return min(fitting(2 if enough and resident > 1 else 1), _MOST_STAGES)
 
     def _tensor_map(self, load: Op, place: SharedLayout) -> TensorMap | None:
         array, tile = load.operands[0], load.results[0]

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from tile_compiler.cuda.accesses import Access
 from tile_compiler.cuda.layouts import Layout, Placement, SharedLayout, blocked
-from tile_compiler.cuda.products import Product, Unit, behind_views
+from tile_compiler.cuda.products import Product, Unit, behind_views, origin_of
 from tile_compiler.ir.core import JUMPS, Kind, Op, Region, Value
 from tile_compiler.ir.passes.bits import (
     BitMap,
@@ -172,7 +172,8 @@ class Placements:
         access = self._accesses[op]
         vector = access.contiguous[: access.vector_bits]
         offsets = [wanted[0].offsets[log2(mask)] for mask in vector]
-        return access.copies_async and offsets == [access.item_bytes << n for n in range(len(vector))]
+        wide = access.item_bytes << len(vector) >= 4
+        return access.pads_zero and wide and offsets == [access.item_bytes << n for n in range(len(vector))]
 
     def _floats(self, op: Op) -> bool:
         if len(op.results) != 1 or not is_tile(op.results[0]) or size_of(op.results[0]) == 1:
@@ -187,6 +188,9 @@ class Placements:
 
     def _spread(self, products: Mapping[Op, Product]) -> None:
         self._flood([(op, product.layout) for op, product in products.items() if product.layout])
+        for op, product in products.items():
+            for value, operand in zip(op.operands, (product.x, product.y), strict=False):
+                self._seed_transposition(value, operand.shared)
 
         def rank(node: _Node) -> tuple[int, int]:
             access = self._accesses.get(node) if isinstance(node, Op) else None
@@ -202,6 +206,15 @@ class Placements:
         for op, access in self._accesses.items():
             if not access.suits(self._chosen[op]):
                 self._chosen[op] = access.best_layout(self.threads)
+
+    def _seed_transposition(self, operand: Value, place: SharedLayout) -> None:
+        source, bitmap = origin_of(operand)
+        load = made_by(source, *READS)
+        if load is None or load in self._chosen:
+            return
+        access, place = self._accesses[load], place.project(bitmap)
+        if access.contiguous and place.offsets[log2(access.contiguous[0])] != place.item_bytes:
+            self._flood([(load, access.transposing_layout(self.threads, place))])
 
     def _flood(self, seeds: list[tuple[_Node, Layout]]) -> None:
         pending: deque[tuple[Value, Layout]] = deque()

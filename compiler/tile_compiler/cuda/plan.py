@@ -45,7 +45,7 @@ def make_plan(kernel: Kernel, settings: Settings, facts: LaunchFacts) -> Plan:
     mmas = [op for op in body.walk() if op.kind is Kind.MMA]
     products = {op: plan_product(op, settings.arch, threads, accesses, len(mmas) > 1) for op in mmas}
     placements = Placements(body, threads, accesses, products)
-    pipelines = PipelinePlanner(kernel, settings, known, aliasing, products, placements).plan()
+    pipelines = PipelinePlanner(kernel, settings, known, aliasing, accesses, products, placements).plan()
     barriers = find_barriers(body, aliasing)
     return Plan(
         kernel, settings, threads, known, aliasing, barriers, accesses, products, placements, pipelines
@@ -61,7 +61,7 @@ def choose_threads(body: Region, arch: int) -> int:
         return max(_threads_for_product(op, arch) for op in products)
     if largest <= 1024:
         return min(max(largest // 4, 32), 128)
-    return min(max(largest // (16 if largest <= 4096 else 32), 128), 1024)
+    return min(max(largest // (32 if largest <= 8192 else 64), 128), 1024)
 
 
 def _threads_for_product(op: Op, arch: int) -> int:

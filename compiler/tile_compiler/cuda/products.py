@@ -141,13 +141,19 @@ def behind_views(value: Value) -> Value:
     return value
 
 
-def _contiguous_bit(value: Value, accesses: Mapping[Op, Access]) -> int:
-    """The index bit of `value` whose two sides are neighbours where the tile comes from."""
+def origin_of(value: Value) -> tuple[Value, BitMap]:
+    """The tile behind any views and conversions, and the map to its indices."""
     bitmap = identity(log2(size_of(value)))
     while op := made_by(value, Kind.CONVERT, *VIEWS):
         if op.kind is not Kind.CONVERT:
             bitmap = tuple(apply(source_bits(op), mask) for mask in bitmap)
         value = op.operands[0]
-    load = made_by(value, Kind.LOAD, Kind.GATHER)
+    return value, bitmap
+
+
+def _contiguous_bit(value: Value, accesses: Mapping[Op, Access]) -> int:
+    """The index bit of `value` whose two sides are neighbours where the tile comes from."""
+    source, bitmap = origin_of(value)
+    load = made_by(source, Kind.LOAD, Kind.GATHER)
     first = accesses[load].contiguous[:1] if load else ()
     return 1 << bitmap.index(first[0] if first else 1) if bitmap else 0

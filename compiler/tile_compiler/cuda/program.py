@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from tile_compiler.dtypes import DType
@@ -13,6 +12,7 @@ from tile_compiler.locations import Location
 
 VECTOR_BYTES = 16  # The widest access of one thread.
 MOST_WATCHED = 24  # Values in a fault record.
+MANY = 8  # So many blocks on a multiprocessor hide each other's waits for memory.
 _SHARED_KIB = {80: 163, 87: 163, 90: 227, 100: 227, 103: 227, 110: 227}
 
 
@@ -28,10 +28,9 @@ class Settings(NamedTuple):
     debug_info: str = "line"
     sanitize: bool = False
     check_nan: bool = False
-    hints: Mapping[str, int] = {}
-    threads: int | None = None  # This and the next are chosen from the kernel, unless given.
-    blocks: int | None = None
-    stages: int | None = None
+    resident: int = MANY  # Blocks in the grid for each multiprocessor, rounded up to a power of two.
+    stages: int | None = None  # The most buffers for each load of a pipelined loop.
+    threads: int | None = None
 
     @property
     def shared_limit(self) -> int:

@@ -11,11 +11,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tile_compiler.cuda import LaunchFacts, Program, Settings, Unsupported, generate
+from tile_compiler.cuda.program import MANY
 from tile_compiler.diagnostics import Diagnostic
 from tile_compiler.ir.core import Kernel
 from tile_compiler.ir.printer import format_kernel
 from tile_compiler.locations import Location
-from tile_runtime.device import Argument, Hints, RunOptions
+from tile_runtime.device import Argument, RunOptions
 from tile_runtime.errors import TileCompilerError, TileUnsupportedFeatureError
 from tile_runtime.gpu import nvrtc
 from tile_runtime.gpu.cache import CubinCache
@@ -37,8 +38,8 @@ def make_program(kernel: Kernel, settings: Settings, facts: LaunchFacts | None) 
     return program
 
 
-def settings_for(arch: int, options: RunOptions, hints: Hints) -> Settings:
-    return Settings(arch, options.debug_info, options.sanitize, options.check_nan, hints)
+def settings_for(arch: int, options: RunOptions, resident: int = MANY) -> Settings:
+    return Settings(arch, options.debug_info, options.sanitize, options.check_nan, resident)
 
 
 def flags_for(program: Program, settings: Settings) -> list[str]:
@@ -104,12 +105,11 @@ def emit(
     stage: str,
     kernel: Kernel,
     options: RunOptions,
-    hints: Hints,
     arguments: Sequence[Argument] | None,
     arch: int,
 ) -> list[tuple[str, Location | None]]:
     """The lines of the stage "cuda" or "ptx", each with the place that it comes from."""
-    settings = settings_for(arch, options, hints)
+    settings = settings_for(arch, options)
     program = make_program(kernel, settings, None if arguments is None else Specializer(kernel)(arguments))
     if stage == "cuda":
         return program.lines

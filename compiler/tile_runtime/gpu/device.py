@@ -24,8 +24,8 @@ class GpuDevice:
     def __init__(self, options: RunOptions) -> None:
         try:
             checked(cu.cuInit(0))
-            status, current = cu.cuCtxGetDevice()
-            device = checked(cu.cuDeviceGet(0)) if status else current
+            has_context = int(checked(cu.cuCtxGetCurrent()))
+            device = checked(cu.cuCtxGetDevice() if has_context else cu.cuDeviceGet(0))
             name = checked(cu.cuDeviceGetName(256, device)).split(b"\0")[0].decode()
             arch, driver = architecture(device), checked(cu.cuDriverGetVersion())
             nvrtc.version()
@@ -45,10 +45,20 @@ class GpuDevice:
         self._contexts = Contexts()
 
     def load(self, kernel: Kernel, hints: Hints) -> Launchable:
-        return Launcher(self._contexts, kernel, self._options, hints)
+        """The hints steer choices that NVIDIA's compiler makes and ours does not."""
+        return Launcher(self._contexts, kernel, self._options)
 
     def upload(self, data: bytes) -> Buffer:
         return Memory(self._contexts.find(0)[0].context, data)
+
+    def wait(self, stream: int, other: int) -> None:
+        with self._contexts.find(other)[0].context.at_work():
+            event = checked(cu.cuEventCreate(cu.CUevent_flags.CU_EVENT_DISABLE_TIMING))
+            try:
+                checked(cu.cuEventRecord(event, other))
+                checked(cu.cuStreamWaitEvent(stream, event, 0))
+            finally:
+                cu.cuEventDestroy(event)
 
     def time(self, stream: int, work: Callable[[], None]) -> float:
         with self._contexts.find(stream)[0].context.at_work():

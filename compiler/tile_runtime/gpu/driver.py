@@ -34,15 +34,15 @@ def checked(outcome: tuple[Any, ...], suspect: Kernel | None = None) -> Any:
     return outcome[-1]
 
 
+def _attribute(device: object, name: str) -> int:
+    attribute = getattr(cu.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+    return int(checked(cu.cuDeviceGetAttribute(attribute, device)))
+
+
 def architecture(device: object) -> int:
-    major, minor = (
-        checked(cu.cuDeviceGetAttribute(getattr(cu.CUdevice_attribute, name), device))
-        for name in (
-            "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR",
-            "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR",
-        )
+    return 10 * _attribute(device, "COMPUTE_CAPABILITY_MAJOR") + _attribute(
+        device, "COMPUTE_CAPABILITY_MINOR"
     )
-    return int(10 * major + minor)
 
 
 def is_capturing(stream: int) -> bool:
@@ -57,6 +57,7 @@ class Context:
         with self.at_work():
             self.ordinal = int(checked(cu.cuCtxGetDevice()))
             self.arch = architecture(self.ordinal)
+            self.multiprocessors = _attribute(self.ordinal, "MULTIPROCESSOR_COUNT")
             self.own_stream = int(checked(cu.cuStreamCreate(cu.CUstream_flags.CU_STREAM_NON_BLOCKING)))
 
     @contextmanager

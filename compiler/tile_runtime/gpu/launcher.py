@@ -9,9 +9,10 @@ from typing import Any
 from cuda.bindings import driver as cu
 
 from tile_compiler.cuda import LaunchFacts, Settings
-from tile_compiler.ir.core import Kernel
+from tile_compiler.cuda.program import MANY
+from tile_compiler.ir.core import Kernel, Kind
 from tile_compiler.types import ListType
-from tile_runtime.device import Argument, Grid, Hints, RunOptions
+from tile_runtime.device import Argument, Grid, RunOptions
 from tile_runtime.gpu import tensor_maps
 from tile_runtime.gpu.build import build_cubin, make_program, settings_for
 from tile_runtime.gpu.contexts import Contexts, Workplace
@@ -68,13 +69,13 @@ class Variant:
 
 
 class Launcher:
-    def __init__(self, contexts: Contexts, kernel: Kernel, options: RunOptions, hints: Hints) -> None:
+    def __init__(self, contexts: Contexts, kernel: Kernel, options: RunOptions) -> None:
         self._contexts = contexts
         self._kernel = kernel
         self._options = options
-        self._hints = hints
+        self._loops = any(op.kind is Kind.FOR for op in kernel.body.walk())
         self._specialize = Specializer(kernel)
-        self._variants: dict[tuple[Workplace, LaunchFacts], Variant] = {}
+        self._variants: dict[tuple[Workplace, LaunchFacts, int], Variant] = {}
 
     def __call__(self, grid: Grid, stream: int, arguments: Sequence[Argument]) -> None:
         place, current = self._contexts.find(stream, arguments)
@@ -90,10 +91,14 @@ class Launcher:
 
     def _launch(self, place: Workplace, grid: Grid, stream: int, arguments: Sequence[Argument]) -> None:
         facts = self._specialize(arguments)
-        variant = self._variants.get((place, facts))
+        resident = MANY
+        if self._loops:
+            waves = (grid[0] * grid[1] * grid[2] - 1) // place.context.multiprocessors
+            resident = min(1 << waves.bit_length(), MANY)
+        variant = self._variants.get((place, facts, resident))
         if variant is None:
-            settings = settings_for(place.context.arch, self._options, self._hints)
-            variant = self._variants[place, facts] = Variant(place, self._kernel, settings, facts)
+            settings = settings_for(place.context.arch, self._options, resident)
+            variant = self._variants[place, facts, resident] = Variant(place, self._kernel, settings, facts)
         if variant.plain and not place.captured:
             variant.start(grid, stream, arguments, place.table, ())
         elif is_capturing(stream):

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tile_compiler.cuda.emit.scalars import MODES, Converter, c_type, instruction, literal
-from tile_compiler.dtypes import DType, float32, float64
+from tile_compiler.dtypes import DType, bfloat16, float16, float32, float64
 from tile_compiler.enums import RoundingMode
 
 _OPERATORS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "and": "&", "or": "|", "xor": "^"}
@@ -22,6 +22,12 @@ _INTEGER_HELPERS = {
 }
 _LIBRARY_NAMES = {"abs": "fabs", "min": "fmin", "max": "fmax"}
 _ROUNDED = ("add", "sub", "mul", "div", "sqrt")
+# Quicker instructions whose error is far below the last bit of the result.
+_CLOSE_ENOUGH = {
+    ("div", bfloat16): RoundingMode.FULL,
+    ("exp", bfloat16): RoundingMode.APPROX,
+    ("exp", float16): RoundingMode.APPROX,
+}
 
 
 def compute(to: Converter, fn: str, dtype: DType, options: Mapping[str, Any], operands: Sequence[str]) -> str:
@@ -30,10 +36,18 @@ def compute(to: Converter, fn: str, dtype: DType, options: Mapping[str, Any], op
     if fn in ("floordiv", "cdiv"):
         quotient = compute(to, "div", dtype, options, operands)
         return compute(to, "floor" if fn == "floordiv" else "ceil", dtype, {}, [quotient])
-    # float32 has over twice the bits of a half, so rounding to it first changes no basic operation.
+    result = before_rounding(to, fn, dtype, options, operands)
+    return to.convert(result, float64 if dtype is float64 else float32, dtype, options.get("rounding"))
+
+
+def before_rounding(
+    to: Converter, fn: str, dtype: DType, options: Mapping[str, Any], operands: Sequence[str]
+) -> str:
+    """float32 has over twice the bits of a half, so rounding to it first changes no basic operation."""
+    if (fn, dtype) in _CLOSE_ENOUGH and options.get("rounding") is None:
+        options = {**options, "rounding": _CLOSE_ENOUGH[fn, dtype]}
     wide = float64 if dtype is float64 else float32
-    result = _float(to, fn, wide, options, [to.number(operand, dtype) for operand in operands])
-    return to.convert(result, wide, dtype, options.get("rounding"))
+    return _float(to, fn, wide, options, [to.number(operand, dtype) for operand in operands])
 
 
 def _integer(fn: str, dtype: DType, operands: Sequence[str]) -> str:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from tile_compiler.cuda.emit.arithmetic import compute
+from collections.abc import Callable
+
+from tile_compiler.cuda.emit.arithmetic import before_rounding, compute
 from tile_compiler.cuda.emit.code import Index, joined, mapped
 from tile_compiler.cuda.emit.emitter import Emitter, emits
 from tile_compiler.cuda.emit.scalars import bits_of, c_type, instruction, literal
 from tile_compiler.cuda.emit.tiles import Tile, computed, declare, index_bits, stored
 from tile_compiler.cuda.layouts import Layout, bytes_of
 from tile_compiler.dtypes import bfloat16, float16, float32
-from tile_compiler.ir.core import Kind, Op
+from tile_compiler.ir.core import Kind, Op, Value
 from tile_compiler.ir.passes.bits import identity, log2
 from tile_compiler.ir.passes.editing import constant_of, dtype_of, is_tile
 
@@ -58,6 +60,9 @@ def _grid(e: Emitter, op: Op, layout: Layout) -> None:
 def _arithmetic(e: Emitter, op: Op, layout: Layout) -> None:
     tiles, fn = _operands(e, op, layout), op.attributes["fn"]
     dtype, divisor = tiles[0].dtype, constant_of(op.operands[-1])
+    if _in_pairs(e, op, layout) and fn not in ("floordiv", "cdiv"):
+        _half_arithmetic(e, op, tiles)
+        return
     by_power = dtype.is_integer and isinstance(divisor, int) and divisor > 0 and divisor & divisor - 1 == 0
 
     def element(r: Index) -> str:
@@ -91,20 +96,50 @@ def _select(e: Emitter, op: Op, layout: Layout) -> None:
 def _convert(e: Emitter, op: Op, layout: Layout) -> None:
     (x,), (result,) = _operands(e, op, layout), op.results
     target, rounding = dtype_of(result), op.attributes.get("rounding")
-    halving = x.dtype is float32 and target in (float16, bfloat16) and rounding is None
-    if not halving or not 1 < layout.count <= e.code.unroll_limit:
+    if x.dtype is float32 and _in_pairs(e, op, layout):
+        _narrow_pairs(e, result, layout, x.at)
+    else:
         e.compute(result, layout, lambda r: e.to.convert(x.at(r), x.dtype, target, rounding), x)
-        return
-    # One instruction converts two elements, and leaves them packed as stores and products want them.
-    tile = declare(e.code, e.wish(result), target, layout)
+
+
+def _in_pairs(e: Emitter, op: Op, layout: Layout) -> bool:
+    """One instruction makes two 16-bit floats, and leaves them packed as stores and products want them."""
+    half = dtype_of(op.results[0]) in (float16, bfloat16) and op.attributes.get("rounding") is None
+    return half and 1 < layout.count <= e.code.unroll_limit
+
+
+def _define_pairs(e: Emitter, result: Value, layout: Layout, word: Callable[[Index, Index], str]) -> None:
+    tile = declare(e.code, e.wish(result), dtype_of(result), layout)
     with e.code.loop(layout.count // 2) as pair:
         low = mapped(pair, identity(len(layout.registers))[1:])
         high = joined("|", low, 1)
-        opcode = f"cvt.rn.{c_type(target)}x2.f32"
-        both = instruction(e.code, opcode, "u32", ("float", x.at(high)), ("float", x.at(low)))
-        word = e.code.let("u32", "pair", both)
-        e.code.add(f"{tile.at(low)} = {word}, {tile.at(high)} = {word} >> 16;")
+        name = e.code.let("u32", "pair", word(low, high))
+        e.code.add(f"{tile.at(low)} = {name}, {tile.at(high)} = {name} >> 16;")
     e.define(result, tile)
+
+
+def _narrow_pairs(e: Emitter, result: Value, layout: Layout, single: Callable[[Index], str]) -> None:
+    def word(low: Index, high: Index) -> str:
+        opcode = f"cvt.rn.{c_type(dtype_of(result))}x2.f32"
+        return instruction(e.code, opcode, "u32", ("float", single(high)), ("float", single(low)))
+
+    _define_pairs(e, result, layout, word)
+
+
+def _half_arithmetic(e: Emitter, op: Op, tiles: list[Tile]) -> None:
+    (result,), fn, dtype, layout = op.results, op.attributes["fn"], tiles[0].dtype, tiles[0].layout
+
+    def packed(low: Index, high: Index) -> str:
+        words = (("u32", f"{tile.at(low)} | (u32){tile.at(high)} << 16") for tile in tiles)
+        return instruction(e.code, f"{fn}.rn.{c_type(dtype)}x2", "u32", *words)
+
+    def single(r: Index) -> str:
+        return before_rounding(e.to, fn, dtype, op.attributes, [tile.at(r) for tile in tiles])
+
+    if fn in ("add", "sub", "mul") and (dtype is float16 or e.to.arch >= 90):
+        _define_pairs(e, result, layout, packed)
+    else:
+        _narrow_pairs(e, result, layout, single)
 
 
 @emits(Kind.BITCAST)

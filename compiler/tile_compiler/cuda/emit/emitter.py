@@ -41,6 +41,7 @@ class Emitter:
         self.users = users_in(plan.kernel.body)
         self.tiles: dict[tuple[Value, Layout], Tile] = {}
         self.buffers: dict[tuple[Value, SharedLayout], Index] = {}
+        self.parked: dict[Op, Index] = {}  # The offsets at which a pipeline has left loads.
         self.handles: dict[Value, str] = {}  # The variables of arrays and lists.
         self.owners: list[Op] = []  # Of the regions being written, outermost first.
         self.receivers: dict[Value, Tile] = {}  # The variables that jumps assign.

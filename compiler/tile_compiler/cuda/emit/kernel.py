@@ -29,7 +29,7 @@ def emit_program(plan: Plan) -> Program:
         e.prints
     )
     entry = "tile_" + "_".join(re.findall(r"[A-Za-z0-9]+", kernel.name))
-    header = [f'extern "C" __global__ void __launch_bounds__({plan.threads}, {_blocks(e)}) {entry}(']
+    header = [f'extern "C" __global__ void __launch_bounds__({plan.threads}, 1) {entry}(']
     header += [f"    {text}{',' if n else ''}" for n, text in reversed(list(enumerate(reversed(parameters))))]
     header[-1] += ")"
     body = [(text, kernel.location) for text in header] + e.code.lines
@@ -50,11 +50,6 @@ def emit_program(plan: Plan) -> Program:
         e.checks,
         e.prints,
     )
-
-
-def _blocks(e: Emitter) -> int:
-    """How many blocks should fit on a multiprocessor at once, which limits each thread's registers."""
-    return e.plan.settings.blocks or 1
 
 
 def _take(e: Emitter, parameter: Parameter) -> list[str]:

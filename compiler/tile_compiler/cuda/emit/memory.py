@@ -189,6 +189,10 @@ def _load(e: Emitter, op: Op, layout: Layout) -> None:
             e.shared.wrote_operand(asynchronously=True)
         return
     tile, padding = declare(code, e.wish(result), dtype_of(result), layout), _padding(e, op, layout)
+    if op in e.parked:
+        _unpark(e, op, tile, padding)
+        e.define(result, tile)
+        return
     weak = order_of(op) is MemoryOrder.WEAK
 
     def move(vectors: Vectors, first: Index, pointer: str, condition: str) -> None:
@@ -211,29 +215,56 @@ def _load(e: Emitter, op: Op, layout: Layout) -> None:
 
 def copy_to_shared(e: Emitter, op: Op, place: SharedLayout, base: Index) -> None:
     """Starts the copies of a load that `copies_directly`."""
+    (layout,) = e.placements.layouts(op)
+    with e.code.when(first_copy(layout)):
+        _copy(e, op, lambda _, first: offset_of(layout, place.offsets, first, base))
+
+
+def park(e: Emitter, op: Op, base: Index) -> None:
+    """Starts copying each thread's elements to slots of its own."""
+    _copy(e, op, lambda number, _: _slot(e, op, base, number))
+
+
+def _slot(e: Emitter, op: Op, base: Index, number: Index) -> str:
+    size = e.plan.accesses[op].copy_bytes(e.placements.layouts(op)[0])
+    return f"{base} + ({number} * {e.plan.threads} + tid) * {size}"
+
+
+def _unpark(e: Emitter, op: Op, tile: Tile, padding: Tile) -> None:
+    access, code = e.plan.accesses[op], e.code
+    vectors = Vectors.of(tile.dtype, tile.layout, access.vector_in(tile.layout))
+    with code.loop(vectors.number) as number:
+        word = f"*({vectors.word}*)(shared + {_slot(e, op, e.parked[op], number)})"
+        vectors.unpack(code, tile, mapped(number, vectors.between), word)
+    if not access.pads_zero:
+        addresses = _addresses(e, op, tile.layout)
+        with code.block(f"if (!({addresses.all_active()}))"), code.loop(tile.layout.count) as r:
+            code.add(f"if (!({addresses.active(r) or 'true'})) {tile.at(r)} = {padding.at(r)};")
+
+
+def _copy(e: Emitter, op: Op, target: Callable[[Index, Index], Index]) -> None:
+    """`target` gives an offset in shared memory, from the number of a vector and its first register."""
     (layout,), access = e.placements.layouts(op), e.plan.accesses[op]
     vectors = Vectors.of(dtype_of(op.results[0]), layout, access.vector_in(layout))
-    size, addresses = access.item_bytes * vectors.length, _addresses(e, op, layout)
+    size, addresses = access.copy_bytes(layout), _addresses(e, op, layout)
 
     def sweep(masked: bool) -> None:
         with e.code.loop(vectors.number) as number:
             first = mapped(number, vectors.between)
             filled = str(size)
-            if masked and addresses.left_in_row and access.uniform_bits < access.vector_bits:
+            if masked and addresses.left_in_row and access.uniform_bits < len(vectors.within):
                 filled = f"least<u64>({addresses.left_in_row(first)}, {vectors.length}) * {access.item_bytes}"
             if masked and (condition := addresses.active(first)):
                 filled = f"{condition} ? {filled} : 0"
-            target = offset_of(layout, place.offsets, first, base)
-            e.code.add(f"copy_async<{size}>({target}, {addresses.pointer(first)}, {filled});")
+            e.code.add(f"copy_async<{size}>({target(number, first)}, {addresses.pointer(first)}, {filled});")
 
-    with e.code.when(first_copy(layout)):
-        if op.kind is Kind.LOAD and vectors.number > 2:
-            with e.code.block(f"if ({addresses.all_active()})"):
-                sweep(False)
-            with e.code.block("else"):
-                sweep(True)
-        else:
+    if op.kind is Kind.LOAD and vectors.number > 2:
+        with e.code.block(f"if ({addresses.all_active()})"):
+            sweep(False)
+        with e.code.block("else"):
             sweep(True)
+    else:
+        sweep(True)
 
 
 @emits(Kind.STORE, Kind.SCATTER)

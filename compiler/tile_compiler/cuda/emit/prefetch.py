@@ -1,7 +1,8 @@
 """The code of a pipelined loop: a ring of buffers in shared memory, filled some iterations ahead.
 
-With `cp.async`, all threads copy, and one barrier in each iteration hands the buffers over. With the copy engine,
-one thread asks, and each buffer has a `full` and an `empty` barrier of its own, so warps need not keep in step.
+With `cp.async`, all threads copy, and one barrier in each iteration hands the buffers over. With the copy
+engine, one thread asks, and each buffer has a `full` and an `empty` barrier of its own, so warps need not
+keep in step. A parked load needs no barrier, as each thread reads only what it has copied.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ from typing import NamedTuple
 
 from tile_compiler.cuda.emit.code import Index
 from tile_compiler.cuda.emit.emitter import Emitter
-from tile_compiler.cuda.emit.memory import copy_to_shared
+from tile_compiler.cuda.emit.memory import copy_to_shared, park
 from tile_compiler.cuda.emit.scalars import c_type
 from tile_compiler.cuda.emit.tiles import computed
 from tile_compiler.cuda.pipelines import BUFFER_ALIGNMENT, Pipeline, aligned_size
@@ -35,7 +36,9 @@ class Prefetcher:
     def __init__(self, e: Emitter, loop: Op, pipeline: Pipeline, counter: Counter) -> None:
         self.e, self.loop, self.pipeline, self.counter = e, loop, pipeline, counter
         self.stages, code = pipeline.stages, e.code
-        self.stage_bytes = sum(map(aligned_size, pipeline.loads.values()))
+        self.sizes = {load: aligned_size(place) for load, place in pipeline.loads.items()} | pipeline.parked
+        self.stage_bytes = -(-sum(self.sizes.values()) // BUFFER_ALIGNMENT) * BUFFER_ALIGNMENT
+        self.threads_copy = bool(pipeline.parked or not pipeline.maps)
         barriers = 2 * self.stages * _BARRIER_BYTES if pipeline.maps else 0
         self.base = e.shared.reserve(self.stages * self.stage_bytes + barriers, BUFFER_ALIGNMENT)
         self.trip = code.let("u32", "trip", "0")
@@ -44,7 +47,7 @@ class Prefetcher:
                 code.each(self.stages, lambda r: f"init_barrier({self._full(r)}, 1);")
                 code.each(self.stages, lambda r: f"init_barrier({self._empty(r)}, {e.plan.threads // 32});")
             code.add("fence_async();")
-        if pipeline.maps or not e.plan.barriers.isdisjoint([*pipeline.loads, *pipeline.inputs]):
+        if pipeline.maps or not e.plan.barriers.isdisjoint([*self.sizes, *pipeline.inputs]):
             e.shared.barrier()
         with code.loop(self.stages - 1, code.name("stage"), unroll=False) as stage:
             self._fetch(counter.start, stage, stage)
@@ -57,9 +60,9 @@ class Prefetcher:
 
     def _buffers(self, trip: Index) -> dict[Op, str]:
         start, buffers = self.base, {}
-        for load, place in self.pipeline.loads.items():
+        for load, size in self.sizes.items():
             buffers[load] = f"({start} + {trip} % {self.stages} * {self.stage_bytes})"
-            start += aligned_size(place)
+            start += size
         return buffers
 
     def _fetch(self, counter: str, ahead: Index, trip: Index) -> None:
@@ -74,11 +77,13 @@ class Prefetcher:
                 e.operation(op)
             if self.pipeline.maps:
                 self._ask_copy_engine(trip)
-            else:
-                for load, buffer in self._buffers(trip).items():
-                    code.location = load.location
+            for load, buffer in self._buffers(trip).items():
+                code.location = load.location
+                if load in self.pipeline.parked:
+                    park(e, load, buffer)
+                elif not self.pipeline.maps:
                     copy_to_shared(e, load, self.pipeline.loads[load], buffer)
-        if not self.pipeline.maps:
+        if self.threads_copy:
             code.add("commit_copies();")
         e.tiles, e.handles, code.location = tiles, handles, location
 
@@ -89,9 +94,9 @@ class Prefetcher:
             code.add(f"wait_for_phase({self._empty(trip)}, ({trip} / {self.stages} + 1) & 1);")
             total = sum(place.size for place in self.pipeline.loads.values())
             code.add(f"expect_bytes({self._full(trip)}, {total});")
-            for load, buffer in self._buffers(trip).items():
+            for load, description in self.pipeline.maps.items():
                 code.location = load.location
-                description, order = self.pipeline.maps[load], load.attributes["order"]
+                buffer, order = self._buffers(trip)[load], load.attributes["order"]
                 name = e.tensor_maps.setdefault(description, f"tensor_map{len(e.tensor_maps)}_")
                 steps = zip(order, indices_of(load), load.attributes["steps"], strict=True)
                 origins = {axis: f"(u32){e.scalar(index)} * {step}" for axis, index, step in steps}
@@ -133,12 +138,16 @@ class Prefetcher:
         e, pipeline = self.e, self.pipeline
         if pipeline.maps:
             e.code.add(f"wait_for_phase({self._full(self.trip)}, {self.trip} / {self.stages} & 1);")
-        else:
+        if self.threads_copy:
             e.code.add(f"wait_for_copies<{self.stages - 2}>();")
+        if pipeline.loads and not pipeline.maps:
             e.shared.wrote_operand()
             e.shared.publish()
         for load, buffer in self._buffers(self.trip).items():
-            e.buffers[load.results[0], pipeline.loads[load]] = buffer
+            if load in pipeline.parked:
+                e.parked[load] = buffer
+            else:
+                e.buffers[load.results[0], pipeline.loads[load]] = buffer
         if pipeline.host:
             e.during[pipeline.host] = self._refill
         else:
@@ -159,6 +168,6 @@ class Prefetcher:
                 self.stages,
                 lambda r: f"if (tid == 0) drop_barrier({self._full(r)}), drop_barrier({self._empty(r)});",
             )
-        else:
+        if self.threads_copy:
             code.add("wait_for_copies<0>();")
         e.shared.release(self.base)

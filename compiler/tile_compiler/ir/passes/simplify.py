@@ -7,10 +7,13 @@ from collections import ChainMap, Counter
 from tile_compiler.enums import MemoryOrder
 from tile_compiler.ir.core import Kind, Op, Region, Value
 from tile_compiler.ir.passes.editing import LOOPS, PURE, READS
+from tile_compiler.ir.passes.loops import close_inductions, inline_single_trips
 
 
 def simplify(body: Region) -> None:
+    inline_single_trips(body)
     hoist_invariants(body)
+    close_inductions(body)
     share_subexpressions(body)
     remove_dead_code(body)
 
