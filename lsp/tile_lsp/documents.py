@@ -83,6 +83,12 @@ class Documents:
             document.position(span.line, span.column), document.position(span.end_line, span.end_column)
         )
 
+    def excerpt(self, span: Span) -> str:
+        """From the span's first line."""
+        document = self.at(span.path, span.line)
+        line = document.line(span.line - 1 - document.offset).removeprefix("\ufeff")
+        return line[span.column - 1 : span.end_column - 1]
+
     def location(self, span: Span) -> types.Location:
         return types.Location(self.at(span.path, span.line).uri, self.range(span))
 

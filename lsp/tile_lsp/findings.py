@@ -19,6 +19,7 @@ from tile_compiler.render import headline, notes
 from tile_lsp.session import Session
 
 _SOURCE = "tilescope"
+_MAX_SUBJECT = 30
 _SEVERITIES = {
     "error": types.DiagnosticSeverity.Error,
     "warning": types.DiagnosticSeverity.Warning,
@@ -50,17 +51,26 @@ def to_protocol(session: Session, found: Diagnostic) -> types.Diagnostic:
     ]
     related = [
         types.DiagnosticRelatedInformation(session.documents.location(span), message)
-        for span, message in (*calls, *found.related)
+        for span, message in (*calls, *(_with_subject(session, note) for note in found.related))
     ]
+    lines = (f"{name}: {text}" for name, text in notes(found._replace(fix=None)))  # A fix is a code action.
     return types.Diagnostic(
         range=session.documents.range(found.span),
-        message="\n".join([headline(found), *(f"{name}: {text}" for name, text in notes(found))]),
+        message="\n".join([headline(found), *lines]),
         severity=_SEVERITIES[found.severity],
         code=found.rule,
         code_description=_manual_link(session.server.scratch, found.rule),
         source=_SOURCE,
         related_information=related or None,
     )
+
+
+def _with_subject(session: Session, note: Related) -> Related:
+    """A label such as "float16[4, 64]" is written to stand under its code, and an editor lists it alone."""
+    span = note.span
+    if span.line != span.end_line or span.end_column - span.column > _MAX_SUBJECT:
+        return note
+    return Related(span, f"{session.documents.excerpt(span)}: {note.message}")
 
 
 def at_caller(session: Session, found: Diagnostic, call: Span) -> types.Diagnostic:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import gc
 import logging
 import signal
 import sys
@@ -100,7 +99,6 @@ class Server(LanguageServer):
         """Returns the exit status."""
         self.protocol.set_writer(StdoutWriter(writer))
         sys.setswitchinterval(0.001)  # A message should not wait long for the worker to let go.
-        gc.freeze()  # The protocol's classes are many, and no collection need look at them.
         self.worker.start()
         with suppress(KeyboardInterrupt):
             asyncio.run(self._listen(reader))  # Its end cancels a run, which ends the child.

@@ -7,7 +7,9 @@ thus costs one analysis, with no timer.
 
 from __future__ import annotations
 
+import gc
 import logging
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -16,9 +18,13 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
+from tile_analyzer.lint.tuning import relax_collector, with_roomy_stack
+
 T = TypeVar("T")
 _Job = tuple[Future[Any], Callable[[], Any]]
 _STACK_BYTES = 256 << 20  # The analyzer recurses deeply, and some systems give a thread only 512 KiB.
+# The growth of the heap that is worth a collection, and the seconds to wait for work afterwards.
+_COLLECTIONS = ((1.25, 1.5), (1.05, None))
 
 log = logging.getLogger(__name__)
 
@@ -34,10 +40,13 @@ class Worker:
         self._patient_jobs: deque[_Job] = deque()
         self._current: Future[Any] | None = None
         self._background: Callable[[], None] | None = None
+        self._live_blocks = sys.getallocatedblocks()
 
     def start(self) -> None:
+        relax_collector()
+        gc.freeze()  # The protocol's classes are many, and no collection need look at them.
         usual = threading.stack_size(_STACK_BYTES)
-        threading.Thread(target=self._work, name="analysis", daemon=True).start()
+        threading.Thread(target=with_roomy_stack, args=(Worker._work, self), daemon=True).start()
         threading.stack_size(usual)
 
     def submit(self, function: Callable[..., T], *arguments: Any, settled: bool = False) -> Future[T]:
@@ -58,8 +67,7 @@ class Worker:
 
     def _work(self) -> None:
         while True:
-            with self._arrived:
-                self._arrived.wait_for(lambda: self._jobs or self._background or self._patient_jobs)
+            self._await_work()
             with suppress(_Interrupted, InvalidStateError):
                 if self._jobs:
                     self._run(*self._jobs.popleft())
@@ -67,6 +75,20 @@ class Worker:
                     self._catch_up(self._background)
                 else:
                     self._run(*self._patient_jobs.popleft())
+
+    def _await_work(self) -> None:
+        """Garbage is collected only here, where nobody waits: in a pause, or once there is much of it."""
+
+        def has_work() -> bool:
+            return bool(self._jobs or self._background or self._patient_jobs)
+
+        for growth, patience in _COLLECTIONS:
+            if not has_work() and sys.getallocatedblocks() > growth * self._live_blocks:
+                gc.collect()
+                self._live_blocks = sys.getallocatedblocks()
+            with self._arrived:
+                if self._arrived.wait_for(has_work, patience):
+                    return
 
     def _run(self, future: Future[Any], job: Callable[[], Any]) -> None:
         self._current = future

@@ -1,7 +1,7 @@
 import * as vscode from "vscode";
 import type { ExecuteCommandSignature } from "vscode-languageclient/node";
 import { pythonEnvironments } from "./interpreter";
-import type { RunResult, Target } from "./protocol";
+import { runFindingsRequest, type RunResult, type Target } from "./protocol";
 import { Runs } from "./runs";
 import { Server } from "./server";
 import { pickSignature } from "./signatures";
@@ -72,6 +72,7 @@ export function activate(context: vscode.ExtensionContext): void {
     vscode.commands.registerCommand("tilescope.showLog", () => server.log.show()),
     vscode.commands.registerCommand("tilescope.showRunOutput", () => runs.output.show()),
     vscode.commands.registerCommand("tilescope.showMenu", showMenu),
+    vscode.languages.onDidChangeDiagnostics(() => runs.findings.follow(async () => server.client.sendRequest(runFindingsRequest))),
     vscode.window.registerTerminalLinkProvider(traceLinks),
     vscode.workspace.onDidOpenTextDocument(startFor),
     vscode.workspace.onDidChangeTextDocument(({ document }) => startFor(document)),

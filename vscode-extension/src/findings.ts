@@ -1,26 +1,42 @@
 /** The last run's findings as a tree: message, block, element, values, and frames to click. */
 import { posix } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import * as vscode from "vscode";
 import type { RunFinding, RunFrame, RunResult } from "./protocol";
 
 type Row = vscode.TreeItem & { children?: Row[] };
 
 export class FindingsView implements vscode.TreeDataProvider<Row>, vscode.Disposable {
+  private findings: RunFinding[] = [];
   private rows: Row[] = [];
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onDidChangeTreeData = this.changed.event;
   private readonly view = vscode.window.createTreeView("tilescope.findings", { treeDataProvider: this });
 
   async show(result: RunResult): Promise<void> {
-    this.rows = result.findings.map(findingRow);
-    this.view.message = this.rows.length ? undefined : result.summary;
     this.view.description = result.summary;
-    this.view.badge = { value: this.rows.length, tooltip: result.summary };
-    this.changed.fire();
+    this.list(result.findings, result.summary);
     if (this.rows.length) {
       await vscode.commands.executeCommand("setContext", "tilescope.hasRun", true);
       await vscode.commands.executeCommand("tilescope.findings.focus", { preserveFocus: true });
     }
+  }
+
+  /** Edits move the frames, and clear a finding whose line they change. */
+  async follow(fetch: () => Promise<RunFinding[]>): Promise<void> {
+    const before = this.findings;
+    const now = before.length ? await fetch().catch(() => []) : before;
+    if (this.findings === before && !isDeepStrictEqual(now, before)) {
+      this.list(now, "The lines that failed have changed since the run.");
+    }
+  }
+
+  private list(findings: RunFinding[], otherwise: string): void {
+    this.findings = findings;
+    this.rows = findings.map(findingRow);
+    this.view.message = findings.length ? undefined : otherwise;
+    this.view.badge = { value: findings.length, tooltip: "Findings of the last run" };
+    this.changed.fire();
   }
 
   getTreeItem(row: Row): Row {

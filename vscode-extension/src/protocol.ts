@@ -1,5 +1,5 @@
 /** What the server adds to LSP. docs/editor.md is the reference. */
-import { NotificationType, RequestType, type Range } from "vscode-languageclient/node";
+import { NotificationType, RequestType, RequestType0, type Range } from "vscode-languageclient/node";
 
 /** A kernel by name, or else the one around a line (from 0). */
 export interface Target {
@@ -52,4 +52,5 @@ export interface RunResult {
 
 export const viewRequest = new RequestType<Target & { stage: Stage }, View, void>("tilescope/view");
 export const signaturesRequest = new RequestType<Target, Signatures, void>("tilescope/signatures");
+export const runFindingsRequest = new RequestType0<RunFinding[], void>("tilescope/runFindings");
 export const runOutput = new NotificationType<{ text: string }>("tilescope/runOutput");

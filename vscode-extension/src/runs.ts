@@ -8,7 +8,7 @@ type Execute = (target: Target & { interpreter?: string }) => Promise<RunResult>
 
 export class Runs implements vscode.Disposable {
   readonly output = vscode.window.createOutputChannel("tilescope run");
-  private readonly findings = new FindingsView();
+  readonly findings = new FindingsView();
   private started = 0;
 
   async run(target: Target, execute: Execute): Promise<void> {

@@ -10,7 +10,8 @@ from tile_analyzer.ide.candidates import Completion, Kind
 from tile_analyzer.ide.comment_completion import comment_completions
 from tile_analyzer.ide.cursor import Cursor, read_cursor
 from tile_analyzer.ide.file import File
-from tile_analyzer.ide.members import callee_before, manual_of, members_of, value_before
+from tile_analyzer.ide.manuals import dtype_summary, manual_of
+from tile_analyzer.ide.members import callee_before, members_of, value_before
 from tile_compiler import dtypes, enums
 from tile_compiler.locations import Span
 from tile_compiler.ops.namespace import CUDA_TILE
@@ -78,7 +79,7 @@ def _member(name: str, value: object) -> Completion:
         kind: Kind = "Property" if manual.parameters is None else "Function"
         return Completion(name, kind, manual.heading, manual.documentation)
     if isinstance(value, dtypes.DType):
-        return Completion(name, "Constant", f"dtype, {value.bitwidth} bits")
+        return Completion(name, "Constant", dtype_summary(value))
     if isinstance(value, EnumType):
         return Completion(name, "Enum", documentation=value.__doc__ or "")
     if isinstance(value, Scope):

@@ -15,7 +15,7 @@ from tile_compiler.values import BoundMethod, Function
 
 
 def definition_at(file: File, line: int, column: int) -> Span | None:
-    if line > len(file.module.lines) or not (file.result.has_tile_code or file.visitors()):
+    if line > len(file.module.lines) or not file.is_ours:
         return None
     if read_directive(file.module.lines, line, column):
         return _parameter_in_comment(file, line, column)

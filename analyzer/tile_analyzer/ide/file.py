@@ -33,6 +33,11 @@ class File:
     def kernels(self) -> list[KernelResult]:
         return [kernel for kernel in self.result.kernels if not kernel.helper]
 
+    @property
+    def is_ours(self) -> bool:
+        """Whether the editor should hear anything about this file from us."""
+        return self.result.has_tile_code or bool(self.visitors())
+
     def visitors(self) -> list[KernelResult]:
         """The kernels and lone helpers, of any file, whose compilations may pass through this one."""
         if self.result.has_tile_code:

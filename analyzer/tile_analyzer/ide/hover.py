@@ -8,9 +8,11 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from tile_analyzer.ide.file import File
-from tile_analyzer.ide.members import manual_of, members_of
-from tile_analyzer.ide.signatures import origin_of
+from tile_analyzer.ide.manuals import dtype_summary, manual_of
+from tile_analyzer.ide.members import members_of
+from tile_analyzer.ide.signatures import origin_of, signature_text
 from tile_analyzer.ide.syntax import dotted_name, name_span, nodes_at, resolve
+from tile_compiler import enums
 from tile_compiler.compilation import Observation
 from tile_compiler.dtypes import DType
 from tile_compiler.frontend import constant_of, describe, type_of
@@ -31,26 +33,43 @@ class Hover(NamedTuple):
 
 
 def hover_at(file: File, line: int, column: int) -> Hover | None:
-    if not file.visitors() or (statement := file.module.statement_at(line)) is None:
+    if not file.is_ours or (statement := file.module.statement_at(line)) is None:
         return None
     source = statement.source
-    nodes = nodes_at(source, statement.node, line, column)
-    if not nodes or not isinstance(node := nodes[0], ast.expr | ast.arg):
+    node, parent, *_ = [*nodes_at(source, statement.node, line, column), None, None]
+    if isinstance(node, ast.FunctionDef):
+        return _on_kernel(file, source, node, line, column)
+    if isinstance(node, ast.keyword) and isinstance(parent, ast.Call):
+        manual = manual_of(_operation(file, parent.func))
+        return manual and Hover(source.span(node), [(manual.heading, "")], manual.documentation)
+    if not isinstance(node, ast.expr | ast.arg):
         return None
-    is_called = len(nodes) > 1 and isinstance(nodes[1], ast.Call) and nodes[1].func is node
-    subject = nodes[1] if is_called else node
-    span = name_span(source, node)
-    entries = _entries(file, source, subject)
-    operation = _operation(file, node)
-    if manual := manual_of(operation):
-        return Hover(
-            span,
-            [*entries, (manual.heading, "")]
-            if is_called or manual.parameters is None
-            else [(manual.heading, "")],
-            manual.documentation,
-        )
+    span, named = name_span(source, node), resolve(file.module, dotted_name(node))
+    is_called = isinstance(parent, ast.Call) and parent.func is node
+    entries = _entries(file, source, parent if parent and is_called else node)
+    if manual := manual_of(_operation(file, node)):
+        values = entries if is_called or manual.parameters is None else []
+        return Hover(span, [*values, (manual.heading, "")], manual.documentation)
+    if isinstance(node, ast.Attribute) and isinstance(named, DType) and node.attr == named.name:
+        return Hover(span, [*entries * is_called, (f"ct.{named}", dtype_summary(named))])
+    if isinstance(node, ast.Attribute) and type(named).__module__ == enums.__name__:
+        return Hover(span, [(f"ct.{named}", "")], type(named).__doc__ or "")
     return Hover(span, entries) if entries else None
+
+
+def _on_kernel(file: File, source: Source, node: ast.FunctionDef, line: int, column: int) -> Hover | None:
+    """What it was checked for, and what kept the check from being full."""
+    span = name_span(source, node)
+    kernel = next((each for each in file.kernels if each.span.line == span.line == line), None)
+    if kernel is None or not span.column <= column <= span.end_column:
+        return None
+    remark = f"{kernel.coverage} coverage"
+    shown = file.shown(kernel)
+    if kernel.coverage == "partial" and shown and not shown.compilation.findings:
+        remark += f": {shown.compilation.unknowns[0].message}. A tile-sig comment can say more."
+    known = kernel.instantiations[1:]
+    entries = [(signature_text(each), f"from {origin_of(each)}") for each in known[:_MAX_ENTRIES]]
+    return Hover(span, [(f"kernel {kernel.name}", remark), *entries])
 
 
 def _operation(file: File, node: ast.AST) -> Builtin | None:

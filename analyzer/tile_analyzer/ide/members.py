@@ -2,45 +2,22 @@
 
 from __future__ import annotations
 
-import ast
-import inspect
 import re
 from collections.abc import Iterator
 from enum import EnumType
-from itertools import takewhile
-from typing import NamedTuple
 
 from tile_analyzer.ide.cursor import Cursor, name_before, scan
 from tile_analyzer.ide.file import File
+from tile_analyzer.ide.manuals import Manual, manual_of
 from tile_analyzer.ide.syntax import resolve
 from tile_compiler.compilation import Observation
 from tile_compiler.frontend import type_of
 from tile_compiler.ops import OPERATIONS
 from tile_compiler.semantics.objects import Argument, RawMemory, TiledView, alternatives
 from tile_compiler.types import ArrayType, TileType
-from tile_compiler.values import MISSING, UNKNOWN, Builtin, Function, Instance, Scope, Unknown
+from tile_compiler.values import MISSING, UNKNOWN, Builtin, Instance, Scope, Unknown
 
 _CLOSERS = str.maketrans("([{", ")]}")
-
-
-class Manual(NamedTuple):
-    """A function, method or property, as its manual shows it."""
-
-    name: str
-    parameters: list[str] | None  # As written, `/` and `*` included. None for a property.
-    documentation: str
-
-    @property
-    def heading(self) -> str:
-        return self.name if self.parameters is None else f"{self.name}({', '.join(self.parameters)})"
-
-    def positional(self) -> list[str]:
-        return [each for each in takewhile(lambda each: each[0] != "*", self.parameters or []) if each != "/"]
-
-    def keywords(self) -> list[str]:
-        parameters = self.parameters or []
-        named = parameters[parameters.index("/") + 1 :] if "/" in parameters else parameters
-        return [each.partition("=")[0] for each in named if not each.startswith("*")]
 
 
 def members_of(value: object) -> dict[str, object]:
@@ -68,45 +45,6 @@ def _classes_of(value: object) -> Iterator[str]:
             yield "ct.Tile"
         if isinstance(each, TiledView | RawMemory):
             yield "ct.TiledView" if isinstance(each, TiledView) else "ct.RawArrayMemory"
-
-
-def manual_of(value: object) -> Manual | None:
-    if isinstance(value, Builtin) and (operation := OPERATIONS.get(value.name)):
-        if operation.is_property:
-            return Manual(operation.name, None, operation.doc)
-        return Manual(operation.name, _parameters(operation.signature()), operation.doc)
-    if isinstance(value, Function):
-        return Manual(value.name, _written_parameters(value.node.args), "")
-    return None
-
-
-def _parameters(signature: inspect.Signature) -> list[str]:
-    parameters: list[str] = []
-    shown = [each for each in signature.parameters.values() if each.name != "self"]
-    for each in shown:
-        if each.kind is each.KEYWORD_ONLY and not any(text.startswith("*") for text in parameters):
-            parameters.append("*")
-        stars = {each.VAR_POSITIONAL: "*", each.VAR_KEYWORD: "**"}.get(each.kind, "")  # type: ignore[call-overload]
-        default = repr(each.default) if isinstance(each.default, str) else str(each.default)
-        parameters.append(stars + each.name + ("" if each.default is each.empty else f"={default}"))
-    if count := sum(each.kind is each.POSITIONAL_ONLY for each in shown):
-        parameters.insert(count, "/")
-    return parameters
-
-
-def _written_parameters(arguments: ast.arguments) -> list[str]:
-    def spell(arg: ast.arg, default: ast.expr | None) -> str:
-        return arg.arg if default is None else f"{arg.arg}={ast.unparse(default)}"
-
-    positional = arguments.posonlyargs + arguments.args
-    defaults = [None] * (len(positional) - len(arguments.defaults)) + arguments.defaults
-    parameters = list(map(spell, positional, defaults))
-    if arguments.posonlyargs:
-        parameters.insert(len(arguments.posonlyargs), "/")
-    if arguments.vararg or arguments.kwonlyargs:
-        parameters.append(f"*{arguments.vararg.arg if arguments.vararg else ''}")
-    parameters += map(spell, arguments.kwonlyargs, arguments.kw_defaults)
-    return parameters + ([f"**{arguments.kwarg.arg}"] if arguments.kwarg else [])
 
 
 def callee_before(file: File, cursor: Cursor, bracket: int) -> Manual | None:

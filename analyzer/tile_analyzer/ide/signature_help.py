@@ -8,7 +8,8 @@ from typing import NamedTuple
 from tile_analyzer.ide.comment_completion import DIRECTIVES, kernel_below, parameters_of
 from tile_analyzer.ide.cursor import OpenCall, read_cursor, read_directive
 from tile_analyzer.ide.file import File
-from tile_analyzer.ide.members import Manual, callee_before
+from tile_analyzer.ide.manuals import Manual
+from tile_analyzer.ide.members import callee_before
 
 
 class CallHelp(NamedTuple):

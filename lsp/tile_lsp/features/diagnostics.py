@@ -63,9 +63,9 @@ class Reporter:
         results = self._results = {path: result for path, result in self._results.items() if path in paths}
         for path in paths:
             results[path] = projects.check(path)
-            self._note_looks(path)
             if path in opened and self._is_final(path):
                 self._report(path, shown_findings(session, [results[path]])[path])
+            self._note_looks(path)
         findings = shown_findings(session, results.values())
         reported = {
             uri for path in dict.fromkeys([*opened, *findings]) for uri in self._report(path, findings[path])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import re
 import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
@@ -30,6 +31,7 @@ RUN_KERNEL = "tilescope.runKernel"
 SANITIZE = "tilescope.sanitizeKernel"
 RUN_FILE = "tilescope.runFile"
 CANCEL = "tilescope.cancelRun"
+_EXCEPTION = re.compile(r'^  File ".*\n(?: .*\n)*+(.+)', re.MULTILINE)  # The line below a traceback.
 
 
 class _Plan(NamedTuple):
@@ -45,6 +47,7 @@ def register(server: Server) -> None:
     for command in (RUN_KERNEL, SANITIZE, RUN_FILE):
         server.commands[command] = partial(runner.run, command)
     server.commands[CANCEL] = runner.cancel
+    server.request("tilescope/runFindings", _findings, settled=True)
     server.on_initialize.append(runner.initialize)
 
 
@@ -177,6 +180,11 @@ def _keep(plan: _Plan, session: Session, diagnostics: list[Diagnostic]) -> list[
     )
     session.run_findings.follow(documents.lines)
     session.changed()
+    return _findings(session, None)
+
+
+def _findings(session: Session, params: object) -> list[dict[str, Any]]:
+    """Those of the last run that still stand, where they now are."""
     return [_describe(session, found) for found in session.run_findings.diagnostics]
 
 
@@ -205,6 +213,7 @@ def _summary(name: str, outcome: Outcome) -> str:
     if outcome.status < 0:
         return f"The run of {name} was killed by signal {-outcome.status}."
     lines = outcome.tail.strip().splitlines()
-    # A refusal is one message from its first word on; a traceback says most in its last line.
-    reason = " ".join(lines[-1:] if outcome.status != 2 else lines)
+    if exceptions := _EXCEPTION.findall(outcome.tail):
+        return f"{name} failed{where}: {exceptions[-1].strip()}"
+    reason = " ".join(lines if outcome.status == 2 else lines[-1:])  # A refusal is all one message.
     return f"{name} failed with status {outcome.status}. {reason}".strip()

@@ -35,6 +35,6 @@ def signature_help(session: Session, params: types.SignatureHelpParams) -> types
     documentation = markdown.documentation(
         found.documentation, session.server.can(f"{_SUPPORT}.documentation_format")
     )
-    return types.SignatureHelp(
-        [types.SignatureInformation(found.label, documentation, parameters)], 0, found.active
-    )
+    # In both places: left out of the inner one, it would be sent as null, which means "none is active".
+    signature = types.SignatureInformation(found.label, documentation, parameters, found.active)
+    return types.SignatureHelp([signature], 0, found.active)

@@ -10,7 +10,7 @@ import sys
 import threading
 from importlib.machinery import ModuleSpec, PathFinder
 
-PACKAGES = ("pathspec", "tile_analyzer", "tile_compiler", "tile_runtime")
+PACKAGES = ("tile_analyzer", "tile_compiler", "tile_runtime")
 
 
 class ServersCopy:
