@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+from functools import cached_property
 from typing import NamedTuple
 
 from tile_compiler.diagnostics import Finding, Label
@@ -53,7 +55,12 @@ class Compilation:
         self.facts: list[Sym] = []  # The conditions of unguarded static assertions that stayed symbolic.
         self.branches: list[Branch] = []
         self.discarded: list[Location] = []  # Statements that compute a tile, with no effect, and drop it.
-        self.observations: list[Observation] = []
+        self.seen: list[tuple[Location, ast.AST, object]] = []  # A node of the function there, and its value.
+
+    @cached_property
+    def observations(self) -> list[Observation]:
+        """Made on demand, since most compilations are replaced before anyone hovers over them."""
+        return [Observation(function.at(node), value) for function, node, value in self.seen]
 
     @property
     def complete(self) -> bool:

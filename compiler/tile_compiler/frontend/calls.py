@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Mapping, Sequence
 from enum import EnumMeta
+from functools import lru_cache
 from typing import Any
 
 from tile_compiler.dtypes import DType, SymbolicDType
@@ -12,7 +13,7 @@ from tile_compiler.frontend import functions, static, versions
 from tile_compiler.frontend.advice import Site
 from tile_compiler.frontend.branches import across
 from tile_compiler.frontend.builtins import BUILTINS, instantiate
-from tile_compiler.frontend.choices import settle
+from tile_compiler.frontend.choices import SETTLED, settle
 from tile_compiler.frontend.evaluator import Evaluator, handles
 from tile_compiler.frontend.frames import Closure
 from tile_compiler.frontend.members import spread
@@ -53,17 +54,24 @@ _NATIVE = frozenset(
 )
 
 
+@lru_cache(maxsize=1024)
+def _check_form(operation: Operation, count: int, *keywords: str) -> None:
+    shown = operation.name if operation.name.count(".") == 1 else operation.name.rpartition(".")[2]
+    operation.parameters.bind(shown, [None] * count, dict.fromkeys(keywords), operation.optional)
+
+
 def _call_operation(
     ev: Evaluator, operation: Operation, args: Sequence[object], kwargs: Mapping[str, object]
 ) -> object:
     b = ev.b
-    shown = operation.name if operation.name.count(".") == 1 else operation.name.rpartition(".")[2]
-    operation.parameters.bind(shown, args, kwargs, operation.optional)
+    _check_form(operation, len(args), *kwargs)
     versions.check_keywords(b, operation.name, kwargs)
+    if SETTLED.issuperset(map(type, args)) and SETTLED.issuperset(map(type, kwargs.values())):
+        return operation.rule(b, *args, **kwargs)
     settled = [settle(b, arg) for arg in args]
     options = {name: settle(b, value) for name, value in kwargs.items()}
     if len(ev.site.values) == len(args) + len(kwargs):
-        ev.site = ev.site._replace(values=[*settled, *options.values()])
+        ev.with_operands(ev.site.nodes, [*settled, *options.values()])
     return operation.rule(b, *settled, **options)
 
 
@@ -181,7 +189,7 @@ def call_expression(ev: Evaluator, node: ast.Call) -> object:
             return static.static_eval(ev, node)
         static.static_assert(ev, node)
         return None
-    if generator := tuple_comprehension(node):
+    if type(node.func) is ast.Name and (generator := tuple_comprehension(node)):
         return static.comprehension(ev, generator)
     ev.enclosing_call = node
     callee = ev.evaluate(node.func)

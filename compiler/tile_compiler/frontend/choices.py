@@ -15,6 +15,9 @@ from tile_compiler.symbols import Sym, apply
 from tile_compiler.types import ArrayType, Shape, TileType
 from tile_compiler.values import POISON, UNKNOWN, Typed
 
+# Values of these types hold no alternatives.
+SETTLED = frozenset([Value, Argument, Sym, int, float, bool, DType, SymbolicDType, type(None)])
+
 
 def choose(condition: Sym, yes: object, no: object) -> object:
     if yes is no or (type(yes) is type(no) and isinstance(yes, int | float | str | Sym) and yes == no):
@@ -28,6 +31,8 @@ def settle(b: Builder, value: Any) -> Any:
     """One value that stands for all the alternatives. Those that no operation could take are left out:
     where one of them is meant the kernel fails, but nothing shows that it ever is."""
     kind = type(value)
+    if kind in SETTLED:
+        return value
     if kind is Choice:
         value = b.facts.resolve(value)
         if type(value) is not Choice:

@@ -26,7 +26,7 @@ from tile_compiler.semantics.rejection import Abandoned, Rejection
 from tile_compiler.signatures import Annotation, Signature
 from tile_compiler.symbols import Kind as SymbolKind
 from tile_compiler.symbols import Sym, kind_of, symbol
-from tile_compiler.types import ArrayType, ListType, TileType
+from tile_compiler.types import ArrayType, ListType, TileType, Type
 from tile_compiler.values import POISON, UNKNOWN, Function, Instance, Typed, Unknown
 
 _KIND_BY_HINT: dict[type | None, SymbolKind] = {
@@ -125,20 +125,27 @@ def _evaluate(ev: Evaluator, annotations: Mapping[str, Annotation], signature: S
     b.region.ops.append(Op(Kind.RETURN, (), {}, b.result.kernel.location))
 
 
-def _is_incomplete(op: Op) -> bool:
+def _is_incomplete(op: Op, whole: set[Type]) -> bool:
+    """`whole` gathers the types that have been found complete."""
     if op.kind in (Kind.OPAQUE, Kind.POISON) or isinstance(op.attributes.get("value"), Sym):
         return True
     if op.kind in (Kind.LOAD, Kind.STORE) and any(
         isinstance(step, Sym) for step in op.attributes["steps"] or ()
     ):
         return True
-    return not all(value.type.complete for value in (*op.results, *op.operands))
+    for value in op.results + op.operands:
+        if value.type not in whole:
+            if not value.type.complete:
+                return True
+            whole.add(value.type)
+    return False
 
 
 def _note_unknowns(b: Builder, frame: Frame, signature: Signature) -> None:
     """Says what stayed unknown: the parameters first, since all else follows from them."""
     result = b.result
-    first = next((op for op in result.kernel.body.walk() if _is_incomplete(op)), None)
+    whole: set[Type] = set()
+    first = next((op for op in result.kernel.body.walk() if _is_incomplete(op, whole)), None)
     if first is None:
         return
     labels = []

@@ -9,17 +9,18 @@ import ast
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from tile_compiler.compilation import Compilation, Observation, Options
+from tile_compiler.compilation import Compilation, Options
 from tile_compiler.frontend.frames import Frame
 from tile_compiler.frontend.reporting import Reporter, Site
 from tile_compiler.semantics.builder import Builder
 from tile_compiler.semantics.objects import decompose
 from tile_compiler.semantics.rejection import Abandoned, Rejection
-from tile_compiler.values import POISON
+from tile_compiler.values import POISON, Scope
 
 MAX_STEPS = 60_000  # Statements and calls, after unrolling and inlining.
 MAX_ITEMS = 20_000  # In one tuple or dataclass, at any depth.
 
+_new_tuple = tuple.__new__  # Skips a named tuple's constructor, which is written in Python.
 _Handler = TypeVar("_Handler", bound=Callable[..., Any])
 _EXPRESSIONS: dict[type, Callable[[Evaluator, Any], object]] = {}
 _STATEMENTS: dict[type, Callable[[Evaluator, Any], bool | None]] = {}
@@ -44,9 +45,10 @@ class Evaluator:
         self.reporter = Reporter(self.b)
         self.site = Site(frame.function.node)
         self.enclosing_call: ast.Call | None = None  # The last one whose callee was begun.
-        self.observations = result.observations if options.observe else None
+        self.seen = result.seen if options.observe else None
         self.steps = 0
         self.has_signature = False  # Then a number may stand for a constant that the user knows by name.
+        self.globals: dict[tuple[Scope, str], object] = {}  # Those that have been read and admitted.
         self._call = call
 
     def call(
@@ -57,23 +59,27 @@ class Evaluator:
     def at(self, node: ast.AST, nodes: Sequence[ast.AST] = (), values: Sequence[object] = ()) -> None:
         """Names the syntax that the next operations, or the next error, belong to."""
         self.b.location = self.frame.locate_operation(node)
-        self.site = Site(node, nodes, values)
+        self.site = _new_tuple(Site, (node, nodes, values, None))
+
+    def with_operands(self, nodes: Sequence[ast.AST], values: Sequence[object]) -> None:
+        self.site = _new_tuple(Site, (self.site.node, nodes, values, None))
 
     def evaluate(self, node: ast.expr) -> Any:
-        if node in self.frame.outline.refused:
+        frame = self.frame
+        if node in frame.outline.refused:
             return self.poison(node)
         try:
             value = _EXPRESSIONS[type(node)](self, node)
         except Rejection as rejection:
             self.report(rejection, node)
             value = POISON
-        if self.observations is not None:
-            self.observations.append(Observation(self.frame.locate(node), value))
+        if self.seen is not None:
+            self.seen.append((frame.location, node, value))
         return value
 
     def observe(self, node: ast.AST, value: object) -> None:
-        if self.observations is not None:
-            self.observations.append(Observation(self.frame.locate(node), value))
+        if self.seen is not None:
+            self.seen.append((self.frame.location, node, value))
 
     def run(self, statements: Sequence[ast.stmt]) -> bool:
         """Whether the statements ended in a jump."""

@@ -42,6 +42,7 @@ class Frame:
         self.outline = outline
         self.caller = caller
         self.site = site
+        self.location = Location(function.source, function.node, function.name, site)
         self.depth: int = caller.depth + 1 if caller else 1
         self.shown_site: Location | None = site  # Differs from `site` below a function that hides itself.
         self.variables: dict[str, Binding] = {}

@@ -104,7 +104,7 @@ def _open(ev: Evaluator, node: ast.For | ast.While, bounds: tuple[Value, ...] = 
     for name in frame.outline.assigned[node]:
         value, target = frame.variables.get(name, (UNBOUND, node))
         value = b.facts.resolve(value)
-        undefined = undefined_after(frame, name, node) if isinstance(value, Unreadable | Choice) else UNBOUND
+        undefined = undefined_after(frame, name, node) if type(value) in (Unreadable, Choice) else UNBOUND
         loop.carried[name] = _enter(b, loop.op, name, value, undefined, slots), target
     b.region.ops.append(loop.op)
     b.region = Region(tuple(slots))

@@ -171,7 +171,7 @@ def attribute_expression(ev: Evaluator, node: ast.Attribute) -> object:
         return across(ev, owner, node, lambda item: attribute(ev, item, node.attr))
     ev.at(node)
     owner = settle(ev.b, owner)
-    ev.site = ev.site._replace(nodes=[node.value], values=[owner])
+    ev.with_operands([node.value], [owner])
     return attribute(ev, owner, node.attr)
 
 
@@ -298,7 +298,7 @@ def subscript_expression(ev: Evaluator, node: ast.Subscript) -> object:
     owner, key = ev.evaluate(node.value), ev.evaluate(node.slice)
     ev.at(node)
     owner, key = owner if type(owner) is tuple else settle(ev.b, owner), settle(ev.b, key)
-    ev.site = ev.site._replace(nodes=[node.value, node.slice], values=[owner, key])
+    ev.with_operands([node.value, node.slice], [owner, key])
     return subscript(ev, owner, key)
 
 

@@ -38,9 +38,18 @@ _CONSTRUCTS: dict[type, str] = {
     ast.AsyncFor: "`async`",
     ast.AsyncWith: "`async`",
 }
-_PLAIN = frozenset(
-    [ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Subscript, ast.Slice, ast.Expr, ast.Pass]
-)
+# Syntax that is always admitted, with the fields that hold its operands.
+_PLAIN: dict[type, tuple[str, ...]] = {
+    ast.BinOp: ("left", "right"),
+    ast.UnaryOp: ("operand",),
+    ast.BoolOp: ("values",),
+    ast.Compare: ("left", "comparators"),
+    ast.IfExp: ("test", "body", "orelse"),
+    ast.Subscript: ("value", "slice"),
+    ast.Slice: ("lower", "upper", "step"),
+    ast.Expr: ("value",),
+    ast.Pass: (),
+}
 _JUMPS = (ast.Return, ast.Break, ast.Continue)
 
 
@@ -140,15 +149,18 @@ class _Checker:
 
     def visit(self, node: Any) -> None:
         kind = type(node)
-        if kind is ast.Name:
+        while kind is ast.Attribute:
+            kind = type(node := node.value)
+        if kind is ast.Name or kind is ast.Constant:
             return
         if kind in _PLAIN:
             if kind is ast.Compare and any(isinstance(op, ast.In | ast.NotIn) for op in node.ops):
                 self.use("`in`", node)
-            for child in ast.iter_child_nodes(node):
-                if isinstance(child, ast.expr):
-                    self.visit(child)
-        elif method := getattr(self, f"visit_{kind.__name__}", None):
+            for field in _PLAIN[kind]:
+                child = getattr(node, field)
+                for each in child if type(child) is list else filter(None, [child]):
+                    self.visit(each)
+        elif method := getattr(self, "visit_" + kind.__name__, None):
             method(node)
         else:
             self.refuse_whole(node, f"kernels do not support {_CONSTRUCTS.get(kind, 'this syntax')}")
@@ -158,12 +170,6 @@ class _Checker:
         own_scope = isinstance(node, ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp)
         self.outline.assigned[node] = [] if own_scope else _bound_names(node)
         self.stores += self.outline.assigned[node]
-
-    def visit_Constant(self, node: ast.Constant) -> None:
-        pass
-
-    def visit_Attribute(self, node: ast.Attribute) -> None:
-        self.visit(node.value)
 
     def items(self, nodes: list[ast.expr]) -> None:
         for node in nodes:

@@ -108,6 +108,8 @@ def name_expression(ev: Evaluator, node: ast.Name) -> object:
         ev.b.lose("this text does not parse")
         return POISON
     scope = ev.frame.function.scope
+    if (value := ev.globals.get((scope, name), MISSING)) is not MISSING:
+        return value
     if (value := scope.lookup(name)) is MISSING and (value := pyeval.builtin(name)) is MISSING:
         known = [
             *(key for frame in enclosing(ev.frame) for key in frame.variables if key != RESULT),
@@ -116,7 +118,10 @@ def name_expression(ev: Evaluator, node: ast.Name) -> object:
         raise Rejection(
             "undefined-name", f"`{name}` is not defined", kind=SYNTAX_ERROR, cause=name, candidates=known
         )
-    return admit_global(ev, value, node, name)
+    admitted = admit_global(ev, value, node, name)
+    if not isinstance(value, Builtin):
+        ev.globals[scope, name] = admitted
+    return admitted
 
 
 def unpack(ev: Evaluator, value: object, count: int) -> tuple[object, ...]:
