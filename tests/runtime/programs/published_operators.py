@@ -35,7 +35,8 @@ def import_liger_without_triton():
         spec = importlib.util.spec_from_loader(f"liger_kernel{package}", None, is_package=True)
         spec.submodule_search_locations = [str(root.joinpath(*package.split(".")))]
         sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    stubs = {name: mock.MagicMock(__version__="3.6.0") for name in ("triton", "triton.language")}
+    missing = [] if importlib.util.find_spec("triton") else ["triton", "triton.language"]
+    stubs = {name: mock.MagicMock(__version__="3.6.0") for name in missing}
     importlib.import_module("liger_kernel.utils")
     sys.modules.update(stubs)
     importlib.import_module("liger_kernel.ops.utils")
