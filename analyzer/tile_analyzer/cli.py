@@ -129,7 +129,9 @@ def _checked(convert: Callable[[str], object]) -> Callable[[str], object]:
 
 
 def _rule_list(text: str) -> frozenset[str]:
-    return rule_names(text.replace(",", " ").split())
+    if not (names := text.replace(",", " ").split()):  # As from a variable that is not set.
+        raise SettingsError("expected the name of a rule")
+    return rule_names(names)
 
 
 def _job_count(text: str) -> int:

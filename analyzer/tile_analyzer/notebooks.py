@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import ast
 import re
+import warnings
 from bisect import bisect_right
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import accumulate
 
 from tile_compiler.comments.suppressions import STRING_OR_COMMENT
@@ -14,13 +17,16 @@ _CELL_MAGIC = re.compile(r"\s*%%(\w*)(.*)")
 _PYTHON_CELL_MAGICS = frozenset(["capture", "debug", "prun", "python", "python3", "time", "timeit"])
 _MAGIC = re.compile(
     r"""(?P<indent>\s*+)(?:
-        [%!?]
+        [%!?,;/]
       | [\w.*]++\?{1,2}\s*$
-      | (?:cat|cd|conda|env|ls|matplotlib|mkdir|pip|run|time|timeit)\s++(?!(?:in|is|if|and|or|not)\b)[\w~]
-      | (?P<targets>\w[\w\s,.]*+=\s*+)[%!]
+      | (?:cat|cd|conda|cp|env|load_ext|ls|matplotlib|mkdir|mv|pip|rm|run|time|timeit)
+        \s++(?!(?:in|is|if|and|or|not)\b)[\w~."'/-](?!=)
+      | (?P<targets>\w(?:[\w\s,.]|\[[^]]*+\])*+=\s*+)[%!]
     )""",
     re.VERBOSE,
 )
+_TIMED = re.compile(r"(\s*+)(%time(?:it)?(?:\s++-\w++(?:\s++\d++)?)*+\s++)(.+)")
+_PROMPT = re.compile(r"^(?:>>>|\.\.\.)(?: |$)", re.MULTILINE)
 _TOKEN = re.compile(rf"{STRING_OR_COMMENT.pattern} | \\\n | [][(){{}}\n]", STRING_OR_COMMENT.flags)
 _CONTINUED_LINE = re.compile(r"(?:[^\n]*\\\n)*+[^\n]*\n")
 
@@ -63,18 +69,40 @@ def _python_of(cell: str) -> str:
         writes_python = magic[1] in ("writefile", "file") and magic[2].rstrip().endswith(".py")
         if magic[1] not in _PYTHON_CELL_MAGICS and not writes_python:
             return "\n" * cell.count("\n")
+    cell = _at_margin(cell)
     parts, start = [], 0
     while start < len(cell):
         if magic := _MAGIC.match(cell[start : cell.index("\n", start)]):
             line = _CONTINUED_LINE.match(cell, start)
             end = line.end() if line else len(cell)
-            statement = f"{magic['targets']}get_ipython()" if magic["targets"] else "pass"
-            parts.append(magic["indent"] + statement + "\n" * cell.count("\n", start, end))
+            parts.append(_in_place_of(magic) + "\n" * cell.count("\n", start, end))
         else:
             end = _statement_end(cell, start)
             parts.append(cell[start:end])
         start = end
     return "".join(parts)
+
+
+def _at_margin(cell: str) -> str:
+    """IPython takes a pasted cell that is indented, or has prompts. A form feed ends such an indentation for
+    Python, and moves no column."""
+    first = next((line for line in cell.split("\n") if line.strip()), "")
+    if first.startswith(">>> "):
+        return _PROMPT.sub("   \f", cell)
+    indent = first[: len(first) - len(first.lstrip(" \t"))]
+    return re.sub(f"(?m)^{indent}", indent[:-1] + "\f", cell) if indent else cell
+
+
+def _in_place_of(magic: re.Match[str]) -> str:
+    """A timed statement stays, at its column: launches are often written so."""
+    if timed := _TIMED.match(magic.string):
+        indent, prefix, statement = timed.groups()
+        kept = "pass;".ljust(len(prefix)) + statement
+        with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+            with warnings.catch_warnings(action="ignore"):
+                ast.parse(kept)
+            return indent + kept
+    return magic["indent"] + (f"{magic['targets']}get_ipython()" if magic["targets"] else "pass")
 
 
 def _statement_end(cell: str, start: int) -> int:

@@ -100,7 +100,9 @@ def unknown(what: str, name: str, known: Iterable[str]) -> str:
 def rule_names(value: object) -> frozenset[str]:
     from tile_analyzer.rules import RULES
 
-    return frozenset(_one_of("rule", name, RULES) for name in _strings(value))
+    names = _strings(value)
+    named = frozenset(_one_of("rule", name, RULES) for name in names if name != "ALL")
+    return frozenset(RULES) if "ALL" in names else named
 
 
 def parse_arch(value: object) -> int:
@@ -165,9 +167,11 @@ def _from_table(table: object, path: Path) -> Settings:
 
 
 def _severities(value: object) -> tuple[tuple[str, str], ...]:
+    from tile_analyzer.rules import RULES
+
     table = _table(value)
-    rule_names(list(table))
-    for level in table.values():
+    for rule, level in table.items():
+        _one_of("rule", rule, RULES)
         if level not in SEVERITIES:
             raise SettingsError(
                 f'expected "error", "warning" or "info", not {level!r}; `ignore` turns a rule off'

@@ -4,6 +4,7 @@ import select
 import signal
 import subprocess
 import sys
+from textwrap import indent
 
 import pytest
 
@@ -30,7 +31,7 @@ from kernels import copy
 
 def run(n):
     x, y = torch.zeros(n, device="cuda"), torch.zeros(n, device="cuda")
-    ct.launch(None, (ct.cdiv(n, 96),), copy, (x, y, 96))
+    ct.launch(0, (ct.cdiv(n, 96),), copy, (x, y, 96))
 """
 UNSIGNED = CLEAN.replace("# tile-sig", "# was")
 
@@ -44,6 +45,7 @@ UNSIGNED = CLEAN.replace("# tile-sig", "# was")
         (BROKEN, ["--ignore", "store-race,tile-size"], 0),
         (BROKEN, ["--select", "store-race"], 0),
         (BROKEN, ["--select", "tile-size", "--select", "store-race"], 1),
+        (BROKEN, ["--select", "ALL"], 1),
         (WARNED, [], 0),
         (WARNED, ["--error-on-warning"], 1),
         ("This is prose.", ["--select", "store-race"], 1),
@@ -59,6 +61,7 @@ def test_exit_status(folder, source, flags, status):
         (["gone.py"], "cannot read gone.py: No such file"),
         (["--watch", "gone.py"], "cannot read gone.py"),
         (["--select", "store_race"], "the nearest is `store-race`"),
+        (["--select", ""], "the name of a rule"),
         (["--explain", "padding"], "unknown rule `padding`"),
         (["--output-format", "xml"], "invalid choice"),
         (["--fix", "--watch"], "not allowed with"),
@@ -134,7 +137,7 @@ def test_coverage_names_each_source_and_what_is_open(folder):
 
 
 def test_coverage_names_the_open_part_of_an_array(folder):
-    host = "def run(x, y):\n    assert x.ndim == y.ndim == 1\n    ct.launch(None, (1,), copy, (x, y, 64))\n"
+    host = "def run(x, y):\n    assert x.ndim == y.ndim == 1\n    ct.launch(0, (1,), copy, (x, y, 64))\n"
     out = folder.write({"k.py": UNSIGNED + host}).lint("--coverage").out
     assert "k.py:10:5: X: X.dtype[_], Y: Y.dtype[_], TILE=64\n    left open: X.dtype, Y.dtype\n" in out
     assert out.endswith("Coverage: 0 full, 1 partial, 0 none.\n")
@@ -191,6 +194,33 @@ def test_a_notebook_is_reported_by_cell_and_line(folder):
     out = folder.lint().out
     assert f"n.ipynb:cell 5:5:{found['column']} in copy\n  |\n5 |     x = ct.load(" in out
     assert "this notebook is not valid JSON" in out
+
+
+def test_what_ipython_accepts_is_no_error_and_moves_no_column(folder):
+    imports, kernel = BROKEN.split("\n\n")
+    shell = [
+        "d['x'] = !ls",
+        "cd ..",
+        "rm -r a b",
+        ",f a b",
+        "%time !ls",
+        "%timeit for i in r: f(i)",
+        "time -= 1",
+    ]
+    folder.write({"shell.ipynb": notebook(*shell, imports, kernel)})
+    folder.write({"indented.ipynb": notebook(indent(imports, "  "), indent(kernel, "  "))})
+    folder.write({"prompts.ipynb": notebook(f">>> {imports}", ">>> " + indent(kernel, "... ")[4:])})
+    launch = "%timeit -n 10 ct.launch(0, (1,), copy, (x, y))"
+    folder.write({"timed.ipynb": notebook(UNSIGNED, launch)})
+    found = [(each["path"], each["rule"], each["column"]) for each in folder.check().json["diagnostics"]]
+    assert found[:3] == [
+        ("indented.ipynb", "tile-size", 11),
+        ("prompts.ipynb", "tile-size", 13),
+        ("shell.ipynb", "tile-size", 9),
+    ]
+    [(path, rule, column)] = found[3:]
+    assert (path, rule) == ("timed.ipynb", "launch-arguments")
+    assert launch[column - 1 :].startswith(("ct.launch", "(x, y)"))
 
 
 def test_output_is_the_same_for_any_jobs_and_hash_seed(folder):

@@ -20,7 +20,7 @@ PYTHONS = list(filter(None, os.environ.get("TILESCOPE_PYTHONS", "").split(os.pat
 PROGRAM = f"""{CLEAN}
 import numpy
 x, y = numpy.ones(128, "float32"), numpy.zeros(128, "float32")
-ct.launch(None, (1,), copy, (x, y, 128))
+ct.launch(0, (1,), copy, (x, y, 128))
 print("sum", y.sum())
 """
 
@@ -49,10 +49,11 @@ def wheel(repository, tmp_path_factory):
 class Environment:
     def __init__(self, interpreter, path):
         subprocess.run([interpreter, "-m", "venv", "--without-pip", path], check=True)
+        self.pip = [interpreter, "-m", "pip", "--python", path]
         self.path = path
 
     def install(self, *requirements):
-        python("-m", "pip", "--python", self.path, "install", "--no-compile", *requirements)
+        subprocess.run([*self.pip, "install", "--quiet", "--no-compile", *requirements], check=True)
         return {path.name.split("-")[0].lower() for path in self.path.glob("lib/*/site-packages/*.dist-info")}
 
     def run(self, command, *args, cwd):
