@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tile_analyzer.scopes import numeric, type_forms
+from tile_analyzer.scopes import type_forms
 from tile_analyzer.scopes.libraries import is_modelled, library
 from tile_analyzer.scopes.objects import ByTarget, Kernel
 from tile_compiler import pyeval
 from tile_compiler.pyeval.objects import Partial
-from tile_compiler.values import UNKNOWN, BoundMethod, Builtin, Function
+from tile_compiler.values import UNKNOWN, BoundMethod, Builtin, Function, Typed
 
 _MARKERS = frozenset(f"ct.{kind}Annotation" for kind in ("Constant", "Array", "Scalar", "List"))
 REPLACE_HINTS = Builtin("ct.kernel.replace_hints")
@@ -22,10 +22,10 @@ class ModuleHooks(pyeval.Hooks):
             return value.function
         if isinstance(value, Kernel) and name == "replace_hints":
             return BoundMethod(value, REPLACE_HINTS)
-        return numeric.attribute(value, name)
+        return value.dtype if isinstance(value, Typed) and name == "dtype" else UNKNOWN
 
     def operate(self, op: str, *operands: Any) -> object:
-        return type_forms.subscript(*operands) if op == "getitem" else numeric.operate(op, operands)
+        return type_forms.subscript(*operands) if op == "getitem" else pyeval.numpy_arithmetic(op, operands)
 
     def call(self, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> object:
         name = callee.name if isinstance(callee, Builtin) else ""
@@ -54,7 +54,7 @@ class ModuleHooks(pyeval.Hooks):
             return type_forms.marker(name, kwargs)
         if name in ("importlib.import_module", "pytest.importorskip") and type(first) is str:
             return library(first) if is_modelled(first) else UNKNOWN
-        return numeric.call(name, args) if not kwargs else UNKNOWN
+        return UNKNOWN
 
     def decorated(self, before: object, after: object) -> object:
         # Only a kernel can be launched, so whatever else a decorator does to one, it hands it on.
