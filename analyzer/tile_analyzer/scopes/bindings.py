@@ -42,6 +42,15 @@ class Binding(NamedTuple):
     def is_certain(self) -> bool:
         return not self.tests and not self.context
 
+    def repeats(self, other: Binding) -> bool:
+        """Whether both are one and the same import, as the cells of a notebook have."""
+        if not (self.is_import and other.is_import and self.is_certain and other.is_certain):
+            return False
+        origins = {
+            (getattr(each.node, "module", ""), getattr(each.node, "level", 0)) for each in (self, other)
+        }
+        return len(origins) == 1 and ast.dump(self.site) == ast.dump(other.site)
+
 
 def bindings_in(
     statement: Statement,
@@ -90,6 +99,10 @@ def _only_imports_cutile(attempt: ast.Try) -> bool:
 def _sites(node: Any, walrus: bool) -> Iterator[ast.AST]:
     if isinstance(node, DEFINITIONS):
         yield node
+        return
+    if type(node) is ast.Assign and not walrus:
+        for target in node.targets:
+            yield from [target] if type(target) is ast.Name else ast.walk(target)
         return
     if isinstance(node, _IMPORTS):
         yield from node.names

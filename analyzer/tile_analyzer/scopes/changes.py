@@ -30,7 +30,6 @@ class Changes(NamedTuple):
 
 
 def changes_in(statement: Statement) -> Changes:
-    """Call it through the memo."""
     paths, aliases, passed = set[Path](), set[tuple[str, Path]](), set[tuple[str, str, bool]]()
     if isinstance(statement.node, ast.ClassDef):
         aliases.add(("cls", (statement.node.name,)))
@@ -105,7 +104,7 @@ def _arguments(call: ast.Call) -> Iterator[tuple[str, str]]:
 
 def set_on(owners: Iterable[str], statements: Iterable[Statement]) -> frozenset[str]:
     """The attributes through which the statements may change an object known by one of these names."""
-    paths = (path for each in statements for path in each.module.memo.get(changes_in, each).paths)
+    paths = (path for each in statements for path in each.derived(changes_in).paths)
     return frozenset(path[at + 1] for path in paths for at in range(len(path) - 1) if path[at] in owners)
 
 
@@ -120,7 +119,7 @@ def is_mutable(value: object) -> bool:
 def is_changed_in(statement: Statement, name: str, scope: Scope) -> bool:
     if set_on([name], [statement]):
         return True
-    passed = statement.module.memo.get(changes_in, statement).passed
+    passed = statement.derived(changes_in).passed
     return any(
         for_effect or _changes_an_argument(scope.lookup(callee))
         for variable, callee, for_effect in sorted(passed)
@@ -143,7 +142,7 @@ def is_changed(module: Module, name: str) -> bool:
             if is_changed_in(statement, known_as, module) if whole else set_on([known_as], [statement]):
                 return True
             if isinstance(statement.node, ast.Assign):
-                for alias, given in sorted(module.memo.get(changes_in, statement).aliases):
+                for alias, given in sorted(statement.derived(changes_in).aliases):
                     if given[0] == known_as and alias not in dict(names):
                         names.append((alias, whole and len(given) == 1))
     return bool(module.files.importers.set_on_global(module, name))

@@ -58,8 +58,11 @@ def tile_names(text: str) -> list[str] | None:
 
 
 def has_tile_code(module: Module) -> bool:
-    module.memo.read(module.document.edited)
     names = tile_names(module.text)
+    if names is None:
+        module.document.watch("cuda", "words")
+    else:
+        module.memo.read(module.document.edited)
     return names is None or any(_is_cutile(module.lookup(name)) for name in names)
 
 

@@ -14,7 +14,7 @@ from tile_analyzer.scopes.importers import Importers
 from tile_analyzer.scopes.module import Module
 from tile_analyzer.settings import Settings
 
-MAX_FILE_SIZE = 4_000_000  # Bytes of Python.
+MAX_FILE_SIZE = 1_000_000  # Bytes of Python.
 _MAX_NOTEBOOK_SIZE = 100_000_000  # Outputs included.
 
 

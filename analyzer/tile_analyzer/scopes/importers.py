@@ -82,9 +82,7 @@ class Importers:
         found = set[str]()
         for user in self._importing(module, module.name):
             owners = self._memo.get(_aliases, user, module.name)
-            paths = (
-                path for each in _changing(user, owners) for path in self._memo.get(changes_in, each).paths
-            )
+            paths = (path for each in _changing(user, owners) for path in each.derived(changes_in).paths)
             found.update(path[-1] for path in paths if path[-2] in owners)
         return frozenset(found)
 
@@ -92,7 +90,7 @@ class Importers:
         """The attributes through which other files may change the object of a global."""
         found = set[str]()
         for user in self._importing(module, name, module.name):
-            if self._memo.get(_contains, user, name):
+            if _contains(user, name):
                 owners = self._memo.get(_aliases, user, name)
                 found |= set_on(owners, _changing(user, owners))
         return frozenset(found)
@@ -105,10 +103,10 @@ class Importers:
     def _users(self, module: Module, name: str, wanted: Callable[[Module], bool] | None) -> Iterator[Module]:
         keys = (name, module.name, f"*{module.name}", "*" if module.is_package else name)
         for user in self._importing(module, *keys):
-            if not self._memo.get(_contains, user, name):
+            if not _contains(user, name):
                 continue
-            if (user.is_package or not wanted or self._memo.get(wanted, user)) and self._memo.get(
-                _imports, user, name, module
+            if (user.is_package or not wanted or self._memo.get(wanted, user)) and _imports(
+                user, name, module
             ):
                 yield user
 
@@ -169,9 +167,12 @@ def _contains(module: Module, word: str) -> bool:
 
 def _import_nodes(module: Module, word: str) -> Iterator[tuple[ast.Import | ast.ImportFrom, ast.alias]]:
     for statement in module.memo.get(module.document.mentioning, word, "imported"):
-        for node in statements_in(statement.node):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                yield from ((node, alias) for alias in node.names)
+        yield from statement.derived(_imports_in)
+
+
+def _imports_in(statement: Statement) -> list[tuple[ast.Import | ast.ImportFrom, ast.alias]]:
+    nodes = (node for node in statements_in(statement.node) if isinstance(node, ast.Import | ast.ImportFrom))
+    return [(node, alias) for node in nodes for alias in node.names]
 
 
 def _imports(user: Module, name: str, module: Module) -> bool:

@@ -104,13 +104,15 @@ class Module(Scope):
         return self.memo.get(Module._bindings, self, name)
 
     def _bindings(self, name: str) -> tuple[Binding, ...]:
-        statements = self.document.mentioning(name, "bindable")
-        return tuple(
-            each for statement in statements for each in self.memo.get(_bound_by, statement).get(name, ())
-        )
+        found: list[Binding] = []
+        for statement in self.document.mentioning(name, "bindable"):
+            for each in statement.derived(_bound_by).get(name, ()):
+                if not (found and each.repeats(found[-1])):
+                    found.append(each)
+        return tuple(found)
 
     def _names(self) -> tuple[str, ...]:
-        names = {name for statement in self.statements() for name in self.memo.get(_bound_by, statement)}
+        names = {name for statement in self.statements() for name in statement.derived(_bound_by)}
         return tuple(sorted(names - {"*"}))
 
     def _global(self, name: str) -> object:
@@ -185,6 +187,8 @@ class Module(Scope):
         )
 
     def _value(self, binding: Binding, name: str) -> object:
+        if isinstance(binding.site, ast.alias) and isinstance(binding.node, ast.Import | ast.ImportFrom):
+            return self.imports.bound_by(binding.node, binding.site)
         value = self.memo.get(_evaluate, binding, name)
         source = binding.statement.source
         if (

@@ -66,10 +66,6 @@ class Chunk:
         self.faults: list[Fault] = []
         self.heading = Input()  # Stands for its text and that of the chunk above.
 
-    def may_have(self, word: str) -> bool:
-        """A quick test, which spares making its sets of words."""
-        return word in self.text or not self.text.isascii()
-
     @cached_property
     def words(self) -> frozenset[str]:
         return words_of(self.text)

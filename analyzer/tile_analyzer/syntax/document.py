@@ -6,9 +6,9 @@ import ast
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from weakref import WeakValueDictionary
 
 from tile_analyzer.memo import Input, Memo
@@ -21,6 +21,7 @@ from tile_compiler.locations import Frame, Source, Span
 if TYPE_CHECKING:
     from tile_analyzer.scopes.module import Module
 
+T = TypeVar("T")
 Among = Literal["words", "bindable", "imported", "changed"]  # Which of a chunk's words.
 _LAYOUT = re.compile(r"""#.*|[\s(),'"\\]+""")
 
@@ -60,6 +61,13 @@ class Statement:
         self.text = text  # Its lines. It follows edits of comments, and nothing tracks who reads it.
         self.source = source
         self.module = module
+        self._derived: dict[object, Any] = {}
+
+    def derived(self, function: Callable[[Statement], T]) -> T:
+        """`function(self)`, computed once. It must depend on this statement's syntax alone."""
+        if function not in self._derived:
+            self._derived[function] = function(self)
+        return self._derived[function]  # type: ignore[no-any-return]
 
     @cached_property
     def words(self) -> frozenset[str]:
@@ -209,7 +217,15 @@ class Document:
         self.watch(word, among)
         if self._chunks is None and word not in self.text and self.text.isascii():
             return ()
-        chunks = [chunk for chunk in self._cut() if chunk.may_have(word) and word in getattr(chunk, among)]
+        chunks = self._cut()
+        if among == "bindable":
+            chunks = [chunk for chunk in chunks if word in chunk.bindable]
+        elif self.text.isascii():  # Most sets of words need never be made.
+            chunks = [chunk for chunk in chunks if word in chunk.text and word in getattr(chunk, among)]
+        else:
+            chunks = [chunk for chunk in chunks if word in getattr(chunk, among)]
+        if not chunks:
+            return ()
         return tuple(
             each
             for chunk in chunks

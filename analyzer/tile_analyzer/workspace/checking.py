@@ -151,7 +151,7 @@ def _functions(workspace: Workspace, module: Module) -> list[tuple[Statement, as
     """Those that may be helpers, each before the ones that it mentions."""
     workspace.files.memo.read(module.document.edited)
     kernels = {compiling.written_at(each.kernel)[1] for each in workspace.memo(_kernels, module).kernels}
-    statements = (each for each in module.statements() if module.memo.get(definitions.may_be_tile_code, each))
+    statements = (each for each in module.statements() if each.derived(definitions.may_be_tile_code))
     found = [
         (each, node) for each in statements for node in definitions.functions_in(each) if node not in kernels
     ]

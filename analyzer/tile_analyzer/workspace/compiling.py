@@ -11,14 +11,18 @@ from tile_analyzer.scopes import Kernel, Statement
 from tile_analyzer.syntax.document import Anchor
 from tile_compiler.compilation import Compilation
 from tile_compiler.diagnostics import Finding
+from tile_compiler.dtypes import DType
 from tile_compiler.ir import core
 from tile_compiler.locations import Location
 from tile_compiler.signatures import Signature
+from tile_compiler.types import ArrayType, TileType
 from tile_compiler.values import Function
 
 if TYPE_CHECKING:
     from tile_analyzer.rules import Premises
     from tile_analyzer.workspace.workspace import Workspace
+
+_DIGESTED = (int, bool, str, DType, TileType, ArrayType)
 
 
 class Compiled(NamedTuple):
@@ -64,7 +68,7 @@ def describe_failure(error: Exception, doing: str) -> tuple[str, str, str | None
 
 def compiled(workspace: Workspace, kernel: Kernel, signature: Signature, helper: bool = False) -> Compiled:
     function = kernel.function
-    digest = (function.node, *(value for value in signature.values() if type(value) is int))
+    digest = (function.node, *(value for value in signature.values() if type(value) in _DIGESTED))
     return workspace.memo(_compile, Key((function, kernel.annotations, dict(signature), helper), digest))
 
 

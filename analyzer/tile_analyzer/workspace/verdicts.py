@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from tile_analyzer.workspace.workspace import Workspace
 
 _MAX_MADE = 4
+_MAX_NAMED = 4
 
 
 class Verdict:
@@ -46,7 +47,7 @@ def judge(workspace: Workspace, definition: Definition) -> Verdict:
         return verdict
     kernel = definition.kernel
     requests = [_Request("body", kernel, {}, rules.Premises())]
-    made = workspace.memo(_made, kernel)
+    made = workspace.memo(_made, kernel) if isinstance(kernel.definition, ast.AST) else []
     for number, (origin, signature) in enumerate(workspace.memo(_declared, kernel)):
         premises = rules.Premises("declared")
         requests += (_Request(origin, each, signature, premises, comment=number) for each in made or [kernel])
@@ -95,7 +96,7 @@ def _comments_behind(finding: Finding, passes: Sequence[Pass]) -> list[int]:
         for each in declared
         if each.comment is not None and any(place(one.location) == at for one in each.compilation.findings)
     }
-    return sorted(failing) if len(failing) < len({each.comment for each in declared}) else []
+    return sorted(failing)[:_MAX_NAMED] if len(failing) < len({each.comment for each in declared}) else []
 
 
 def _gave_up(each: Pass) -> bool:
@@ -109,8 +110,6 @@ def _declared(workspace: Workspace, kernel: Kernel) -> list[tuple[Origin, Signat
 
 def _made(workspace: Workspace, kernel: Kernel) -> list[Kernel]:
     """A kernel inside a function, as the assignments at the top of a module make it by calling that."""
-    if not isinstance(kernel.definition, ast.AST):
-        return []
     statement = compiling.written_at(kernel)[0]
     if not isinstance(statement.node, ast.FunctionDef | ast.ClassDef):
         return []

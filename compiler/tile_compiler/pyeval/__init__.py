@@ -11,13 +11,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tile_compiler.locations import Source
-from tile_compiler.pyeval import attributes, calls, expressions, operators, statements
+from tile_compiler.pyeval import attributes, calls, expressions, numeric, operators, statements
 from tile_compiler.pyeval.library import builtin
-from tile_compiler.pyeval.objects import Error, Frame, Hooks, Namespace, Raised, Sealed, Stream
+from tile_compiler.pyeval.objects import Cached, Error, Frame, Hooks, Namespace, Raised, Sealed, Stream
 from tile_compiler.pyeval.run import Lost, Run, elements
 from tile_compiler.values import UNKNOWN, Scope
 
 __all__ = [
+    "Cached",
     "Error",
     "Hooks",
     "Namespace",
@@ -29,6 +30,7 @@ __all__ = [
     "evaluate",
     "execute",
     "iterate",
+    "numpy_arithmetic",
     "operate",
 ]
 
@@ -90,6 +92,11 @@ def attribute(value: object, name: str, hooks: Hooks | None = None) -> object:
 
 def operate(op: str, *operands: object, hooks: Hooks | None = None) -> object:
     return _start(hooks, operators.operate, op, *operands)
+
+
+def numpy_arithmetic(op: str, operands: Sequence[object]) -> object:
+    """For hooks to which a `Typed` is a scalar of NumPy's, and no tile."""
+    return _start(None, numeric.operate, op, operands)
 
 
 def iterate(value: object) -> Iterator[object] | None:

@@ -61,7 +61,7 @@ def read(run: Run, value: Any, name: str) -> Any:
         return BoundMethod(value, Builtin("int.bit_length")) if name == "bit_length" else UNKNOWN
     if kind is DType:
         known = {"name": value.name, "__name__": value.name, "bitwidth": value.bitwidth}
-        return known[name] if name in known else run.hooks.attribute(value, name)
+        return value.bitwidth // 8 if name == "itemsize" else known.get(name, UNKNOWN)
     if isinstance(value, EnumType):
         return value.__name__ if name == "__name__" else value.__members__.get(name, UNKNOWN)
     if isinstance(value, Enum):

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from tile_compiler import dtypes
-from tile_compiler.pyeval import classes, expressions, library, statements
+from tile_compiler.pyeval import classes, expressions, library, numeric, statements
 from tile_compiler.pyeval.objects import Frame, Native, Partial, Raised, Stream
 from tile_compiler.pyeval.run import CONTAINERS, MAX_CALL_DEPTH, NUMBERS, SCALARS, Exhausted, Lost, Run
 from tile_compiler.values import UNKNOWN, BoundMethod, Builtin, Class, Function, Typed, Unknown
@@ -45,6 +45,12 @@ def _call(run: Run, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any])
         return library.apply(callee.function, run, args, kwargs)
     if isinstance(callee, Builtin) and (function := library.find(callee.name)):
         return library.apply(function, run, args, kwargs)
+    if (
+        isinstance(callee, Builtin)
+        and not kwargs
+        and (result := numeric.call(callee.name, args)) is not UNKNOWN
+    ):
+        return result
     if isinstance(callee, Unknown):
         return UNKNOWN
     if len(args) == 1 and not kwargs:

@@ -13,7 +13,7 @@ from typing import Any
 from tile_compiler import symbols
 from tile_compiler.dtypes import DType
 from tile_compiler.pyeval import attributes, calls, classes
-from tile_compiler.pyeval.objects import Error, Namespace, Native, Partial, Raised, Stream, Wrapper
+from tile_compiler.pyeval.objects import Cached, Error, Namespace, Native, Partial, Raised, Stream, Wrapper
 from tile_compiler.pyeval.operators import (
     both,
     check_format,
@@ -303,12 +303,15 @@ def _isinstance(run: Run, value: Any, cls: Any) -> Any:
     if isinstance(cls, Builtin) and cls.name in _TYPES:
         if type(value) is Sym and value.kind <= Kind.INT and cls.name != "bool":
             return isinstance(0, _TYPES[cls.name])
-        return isinstance(value, _TYPES[cls.name]) if known or type(value) in (Instance, DType) else UNKNOWN
+        if known or type(value) in (Instance, DType):
+            return isinstance(value, _TYPES[cls.name])
     if isinstance(cls, EnumType) and known:
         return isinstance(value, cls)
     if isinstance(cls, Class) and hasattr(value, "cls"):
         return _inherits(value.cls, cls) if value.cls else False
-    return False if isinstance(cls, Class) and type(value) in SCALARS else UNKNOWN
+    if known and (cls in (Builtin("ct.Tile"), Builtin("ct.Array")) or isinstance(cls, Class)):
+        return False if type(value) in SCALARS or not isinstance(cls, Class) else UNKNOWN
+    return run.hooks.call(Builtin("isinstance"), [value, cls], {})
 
 
 def _getattr(run: Run, value: Any, name: Any, default: Any = MISSING) -> Any:
@@ -353,6 +356,14 @@ def _wraps(run: Run, wrapped: Any) -> Native:
 def _transparent(run: Run, function: Any = None, /, **options: Any) -> Any:
     """A decorator, with or without arguments, that changes no result."""
     return Native(_transparent) if function is None or type(function) is int else function
+
+
+def _cached(run: Run, function: Any = None, /, **options: Any) -> Any:
+    if function is None or type(function) is int:
+        return Native(_cached)
+    if type(function) is not Function:
+        return function
+    return Cached(function.node, function.source, function.scope, function.defaults)
 
 
 def _context_manager(run: Run, function: Any) -> Any:
@@ -424,9 +435,9 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "dataclasses.replace": lambda run, *args, **changes: apply(classes.replace, run, args, changes),
     "enum.auto": lambda run: classes.AUTO,
     "enum.unique": _transparent,
-    "functools.cache": _transparent,
+    "functools.cache": _cached,
     "functools.cached_property": lambda run, function: Descriptor("property", function),
-    "functools.lru_cache": _transparent,
+    "functools.lru_cache": _cached,
     "functools.partial": lambda run, function, /, *args, **kwargs: Partial(function, args, kwargs),
     "functools.reduce": _reduce,
     "functools.wraps": _wraps,

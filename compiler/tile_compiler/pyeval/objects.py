@@ -99,6 +99,10 @@ class Wrapper(Function):
         self.wrapped = wrapped
 
 
+class Cached(Function):
+    """A function under `functools.cache`, which compile-time Python can call and a kernel cannot."""
+
+
 class Namespace(Foreign):
     """A `types.SimpleNamespace`, or an instance of a class that is not a dataclass."""
 
