@@ -436,7 +436,8 @@ class _Maker(random.Random):
             items = [
                 self.pick("None", "None", ":", ":", "...", "0", "::2") for _ in range(self.randint(1, 3))
             ]
-            return code(template, self.tile(), code(", ".join(items)))
+            key = ", ".join(items) + ","
+            return code(template, self.tile(), code("None" if key == "None," else key))
         if name == "dtype(x)":
             return code(
                 template, self.dtype(), self.pick(self.tile(rank=0), self.tile(rank=0), "'0.1'", "'7'")

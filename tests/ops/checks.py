@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ops import compilers, vague
 from ops.compilers import BACK_END
-from ops.terms import Kernel
+from ops.terms import Kernel, Tile, code, replace, walk
 from tile_compiler import symbols
 from tile_compiler.dtypes import DType, SymbolicDType
 from tile_compiler.ir.core import Value
@@ -93,7 +93,7 @@ def _allows(general, concrete, values):
         pairs = zip(general, concrete, strict=False) if type(concrete) is tuple else [(None, concrete)]
         return len(general) == len(concrete) and all(_allows(*pair, values) for pair in pairs)
     if isinstance(general, DType | SymbolicDType):
-        return concrete in general.options
+        return concrete in general.options or concrete.pointee is not None
     if not isinstance(general, Value | Typed) or not isinstance(concrete, Value | Typed):
         return True
     inferred, real = (
@@ -110,10 +110,22 @@ def _allows(general, concrete, values):
 
 
 def _accepted(calls):
+    """Each sound call, and then the same with earlier calls in place of some of its tiles."""
+    makers = {}
     for call in calls:
         errors, result, _ = _analysed(call)
-        if not errors:
-            yield call, result
+        if errors:
+            continue
+        yield call, result
+        nested = call
+        for path, node in walk(call):
+            if isinstance(node, Tile) and (maker := makers.get(node) or makers.get(node.shape)):
+                spelt = maker if node in makers else code("({}).astype({})", maker, node.dtype)
+                nested = replace(nested, path, spelt)
+        if nested is not call and "f'" not in str(call) and not _analysed(nested)[0]:
+            yield nested, result
+        if isinstance(result, Value) and isinstance(result.type, TileType):
+            makers[Tile(*result.type)] = makers[result.type.shape] = call
 
 
 def no_false_errors(calls, rounds=4):

@@ -88,6 +88,7 @@ class Kernel:
         self.signature = {}
         self.annotations = {}
         self.values = {}  # Of the constant parameters, which the signature leaves open.
+        self.shared = {}  # Those that several tiles use, by value.
         self.lines = []
         self.count = 0
         self.sink = self.spell(Array(dtypes.float32, 1))

@@ -37,14 +37,33 @@ class SomeExtents(NamedTuple):
 
     of: Tile
     axes: tuple[int, ...]
+    related: bool = False  # All extents are spelt with the same two parameters.
 
     def __str__(self):
-        return f"{self.of}(any extent at {self.axes})"
+        return f"{self.of}({'related' if self.related else 'any'} extents at {self.axes})"
+
+    def _extent(self, kernel, dim):
+        if not self.related:
+            return kernel.constant(dim, int)
+        for value in (4, 16):
+            if value not in kernel.shared:
+                kernel.shared[value] = kernel.constant(value, int)
+        small, large = kernel.shared[4], kernel.shared[16]
+        spellings = [
+            f"{dim} * {small} // 4",
+            f"ct.cdiv({large} * {dim}, 16)",
+            f"{large} * {dim} // {small} // 4",
+        ]
+        spellings += {1: [f"{small} // 4"], 2: [f"{small} // 2", f"{small} - 2"], 4: [small] * 3}.get(dim, [])
+        spellings += {4: [f"{large} // {small}", f"min({small}, {large})"], 8: [f"2 * {small}"] * 3}.get(
+            dim, []
+        )
+        return spellings[(len(kernel.lines) + len(kernel.annotations)) % len(spellings)]
 
     def spell(self, kernel):
         rank = len(self.of.shape)
         dims = [
-            kernel.constant(dim, int) if axis in self.axes else dim for axis, dim in enumerate(self.of.shape)
+            self._extent(kernel, dim) if axis in self.axes else dim for axis, dim in enumerate(self.of.shape)
         ]
         return kernel.load(kernel.spell(Array(self.of.dtype, rank)), rank, f"({', '.join(map(str, dims))},)")
 
@@ -111,28 +130,29 @@ def _ways(node, chosen):
         if not node.shape and node.dtype in _SCALARS:
             ways += ["scalar parameter", "scalar parameter with a hint"] * 2
         if axes := tuple(axis for axis in range(len(node.shape)) if chosen.random() < 0.7):
-            found += [SomeExtents(node, axes)] * 4
-    elif (value := _constant(node)) is not _NOT_CONSTANT:
+            found += [SomeExtents(node, axes), SomeExtents(node, axes, related=True)] * 3
+    elif type(value := _constant(node)) is int and dtypes.dtype_of(value) is not dtypes.int32:
+        ways = ["result of an unknown call", "unknown annotation"]  # A symbol is taken to fit in int32.
+    elif value == ():
+        ways = [*ways, "or 1"]  # A symbol that is used as a shape is taken to have the array's rank.
+    elif value is not _NOT_CONSTANT:
+        ways += ["unknown global", "Constant", "Constant", "or 1"]
         # Nobody checks what stands inside `Constant[...]`, and people do write `int` for a flag.
-        ways += ["unknown global", "Constant", "Constant", "or 1", "or 2.5"] + ["Constant[int]"] * (
-            type(value) is bool
-        )
+        ways += ["Constant[int]" if type(value) is bool else "or 2.5"]
         ways += ["Constant[its type]"] * 4 * (type(value) in (bool, int, float))
     return found + [Vague(node, way) for way in ways]
 
 
-def _is_value(path, node, call):
-    return (
-        path
-        and "f'" not in str(call)
-        and not (isinstance(node, Code) and ":" in node.template[:3] + node.template[-3:])
-    )
+def _is_key(node):
+    return isinstance(node, Code) and node.template.endswith(",")
 
 
 def blurred(call, seed):
     """The call with one or more of its arguments, at any depth, less known."""
     chosen = random.Random(f"{call} {seed}")
-    places = [(path, node) for path, node in walk(call) if _is_value(path, node, call)]
+    places = [
+        (path, node) for path, node in walk(call) if path and "f'" not in str(call) and not _is_key(node)
+    ]
     places = chosen.sample(places, min(len(places), chosen.choice([1, 1, 2, 3, 8])))
     for path, node in sorted(places, key=lambda place: -len(place[0])):
         call = replace(call, path, chosen.choice(_ways(node, chosen)))
@@ -144,7 +164,9 @@ def with_symbols(call, seed):
     chosen = random.Random(f"{call} {seed}")
     for path, node in walk(call):
         if isinstance(node, Tile) and node.shape and chosen.random() < 0.6:
-            call = replace(call, path, SomeExtents(node, tuple(range(len(node.shape)))))
+            call = replace(
+                call, path, SomeExtents(node, tuple(range(len(node.shape))), chosen.random() < 0.5)
+            )
         elif isinstance(node, Tile | Array) and chosen.random() < 0.6:
             call = replace(call, path, SomeDType(node))
     return call

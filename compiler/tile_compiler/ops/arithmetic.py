@@ -257,7 +257,12 @@ def _apply(b: Builder, fn: str, x: Operand, y: Operand, dtype: AnyDType, options
     result = derive(b, Kind.BINARY, TileType(dtype, shape), *operands, fn=fn, **options)
     if fn == "cdiv" and not may_be(dtype, INTEGERS) and not result.maybe_constant:
         b.backend_fault(
-            result.op, f"`ct.cdiv` takes integers, not {dtype}", x, y, help="use `ct.ceil(x / y)`"
+            result.op,
+            f"`ct.cdiv` takes integers, not {dtype}",
+            x,
+            y,
+            kind=INTERNAL_ERROR,
+            help="use `ct.ceil(x / y)`",
         )
     return result
 

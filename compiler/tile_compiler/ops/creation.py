@@ -22,7 +22,7 @@ from tile_compiler.semantics.objects import Operand, is_constant, mention
 from tile_compiler.semantics.promotion import may_be
 from tile_compiler.semantics.rejection import INTERNAL_ERROR, VALUE_ERROR, Rejection
 from tile_compiler.symbols import Dim, Sym
-from tile_compiler.types import Shape, TileType
+from tile_compiler.types import TileType
 from tile_compiler.values import UNKNOWN, Typed
 
 _COUNTING = ARITHMETIC - {bool_}
@@ -73,19 +73,13 @@ def full(b: Builder, shape: object, fill_value: object, dtype: object) -> Operan
     fill = arguments.scalar(b, fill_value, "`fill_value`", NUMERIC, "numeric")
     dims, target = arguments.shape(b, shape), arguments.dtype(b, dtype)
     if isinstance(fill, Value):
-        return conform_scalar(b, fill, target, dims)
+        return tiles.conform(b, fill, target, dims)
     value = _exact_fill(fill, target)
     if dims == ():
         return Typed(value, target)
     result = tiles.splat(b, fill, target, dims)
     result.maybe_constant = dims is None
     return result
-
-
-def conform_scalar(b: Builder, scalar: Value, dtype: AnyDType, shape: Shape | None) -> Value:
-    if tiles.shape_of(scalar) is None:
-        scalar = tiles.reshape(b, scalar, ())
-    return tiles.conform(b, scalar, dtype, shape)
 
 
 @operation("zeros")
@@ -196,10 +190,11 @@ def construct(b: Builder, dtype: AnyDType, value: object = 0) -> Operand:
     try:
         operand = arguments.scalar(b, value, f"the argument of `{dtype}`", NUMERIC, "numeric")
     except Rejection as rejection:
-        rejection.help = f"a tile converts with `.astype(ct.{dtype})`" if isinstance(value, Value) else None
+        if rejection.rule == "rank-mismatch":
+            rejection.help = f"a tile converts with `.astype(ct.{dtype})`"
         raise
     if isinstance(operand, Value):
-        return conform_scalar(b, operand, dtype, ())
+        return tiles.conform(b, operand, dtype, ())
     return tiles.cast_constant(operand, dtype)
 
 

@@ -12,7 +12,7 @@ from tile_compiler.semantics.extents import show
 from tile_compiler.semantics.objects import Operand
 from tile_compiler.semantics.promotion import dtype_of_operand, may_equal
 from tile_compiler.semantics.rejection import Rejection, counted
-from tile_compiler.semantics.tiles import materialize, plain, shape_of
+from tile_compiler.semantics.tiles import materialize, plain, shape_of, unknown_extent
 from tile_compiler.symbols import Dim, Sym, apply, divide_exactly, product
 from tile_compiler.types import Shape, TileType
 from tile_compiler.values import UNKNOWN, Typed
@@ -48,14 +48,16 @@ def tile_ndim(b: Builder, x: Operand) -> object:
 def _reshaped(b: Builder, operand: Operand, shape: Shape | None) -> Operand:
     if shape == () and not isinstance(operand, Value):
         return Typed(tiles.exact(operand, dtype := dtype_of_operand(b, operand)), dtype)
-    return tiles.reshape(b, materialize(b, operand), shape)
+    result = tiles.reshape(b, materialize(b, operand), shape)
+    result.maybe_constant |= shape is None and not isinstance(operand, Value)
+    return result
 
 
 def _fill_in(b: Builder, source: Shape | None, dims: Shape) -> Shape | None:
     """Replaces -1 by the extent that keeps the number of elements; None if there is no such shape."""
     rest = product(tuple(dim for dim in dims if dim != -1))
     if source is None:
-        return tuple(tiles.unknown_extent(b) if dim == -1 else dim for dim in dims)
+        return tuple(unknown_extent(b) if dim == -1 else dim for dim in dims)
     total = product(source)
     if -1 not in dims:
         return None if extents.unify(b, total, rest) is None else dims
@@ -108,7 +110,7 @@ def expand_dims(b: Builder, x: object, /, axis: object) -> Value:
     at = arguments.axis(b, axis, None if shape is None else len(shape) + 1, operand)
     result = None if shape is None or at is None else (*shape[:at], 1, *shape[at:])
     if shape is not None and at is None:
-        result = tuple(tiles.unknown_extent(b) for _ in range(len(shape) + 1))
+        result = tuple(unknown_extent(b) for _ in range(len(shape) + 1))
     return tiles.reshape(b, materialize(b, operand), result)
 
 
@@ -146,7 +148,11 @@ def broadcast_to(b: Builder, x: object, /, shape: object) -> Operand:
     operand, _, source = _tile(b, x)
     if not extents.stretches_to(b, source, dims):
         raise Rejection("shape-mismatch", f"shape {show(source)} does not broadcast to {show(dims)}", operand)
-    return operand if dims == () else tiles.stretch(b, operand, dims)
+    if dims == ():
+        return operand
+    result = tiles.stretch(b, operand, dims)
+    result.maybe_constant |= dims is None and not isinstance(operand, Value)
+    return result
 
 
 def _permuted(b: Builder, operand: Operand, axes: tuple[int, ...] | None, rank: int | None) -> Value:
@@ -155,7 +161,7 @@ def _permuted(b: Builder, operand: Operand, axes: tuple[int, ...] | None, rank: 
     if shape is not None and axes is not None:
         result = tuple(shape[axis] for axis in axes)
     elif rank is not None:
-        result = tuple(tiles.unknown_extent(b) for _ in range(rank))
+        result = tuple(unknown_extent(b) for _ in range(rank))
     return b.emit(
         Kind.PERMUTE, TileType(dtype_of_operand(b, operand), result), materialize(b, operand), axes=axes
     )
@@ -180,7 +186,7 @@ def permute(b: Builder, x: object, /, axes: object) -> Value:
     result = _permuted(b, operand, order, len(order))
     if len(set(order)) < len(order):
         b.backend_fault(result.op, message)
-    elif len(order) < 2:
+    elif len(order) < 2 and (order or not tiles.may_be_constant(operand)):
         b.backend_fault(result.op, "only a tile of two axes or more can be permuted", operand)
     return result
 
@@ -239,7 +245,7 @@ def cat(b: Builder, tiles: object, /, axis: object) -> object:
         message = f"joined tiles must have one shape, not {show(left)} and {show(right)}"
         raise Rejection("shape-mismatch", message, x, y)
     result = shape and tuple(
-        tiles.unknown_extent(b) if at is None else apply("*", 2, dim) if n == at else dim
+        unknown_extent(b) if at is None else apply("*", 2, dim) if n == at else dim
         for n, dim in enumerate(shape)
     )
     return b.emit(Kind.CONCAT, TileType(dtype, result), materialize(b, x), materialize(b, y), axis=at)
@@ -309,13 +315,13 @@ def _bitwidth(b: Builder, dtype: AnyDType) -> Dim:
     if isinstance(dtype, DType):
         return dtype.bitwidth
     if "?" in dtype.name or "|" in dtype.name:
-        return tiles.unknown_extent(b, "a dtype's width")
+        return unknown_extent(b, "a dtype's width")
     return symbols.opaque(f"{dtype}.bitwidth", symbols.Kind.INT)
 
 
 def _repack(b: Builder, operand: Operand, target: AnyDType) -> Value:
     source, shape = dtype_of_operand(b, operand), shape_of(operand)
-    count = tiles.unknown_extent(b) if shape is None else product(shape)
+    count = unknown_extent(b) if shape is None else product(shape)
     flat = tiles.reshape(b, materialize(b, operand), (count,))
     old, new = _bitwidth(b, source), _bitwidth(b, target)
     bits = apply("*", count, old)

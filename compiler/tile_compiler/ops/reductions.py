@@ -249,17 +249,22 @@ def _custom(
     axes = None if at is None else (at,)
     region = _combiner(b, func, inputs, several)
     dtypes = [dtype_of_operand(b, tile) for tile in inputs]
-    identities = tuple(
-        None if constant is None else tiles.exact(constant, dtype, INTERNAL_ERROR)
-        for constant, dtype in zip(constants, dtypes, strict=True)
-    )
+    identities, faults = [], []
+    for constant, dtype in zip(constants, dtypes, strict=True):
+        try:
+            identities.append(None if constant is None else tiles.exact(constant, dtype))
+        except Rejection as rejection:
+            identities.append(None)
+            faults.append(rejection.message)
     attributes.update({"axes": axes} if kind is Kind.REDUCE else {"axis": at})
-    op = b.append(kind, tuple(inputs), fn="custom", identities=identities, **attributes)
+    op = b.append(kind, tuple(inputs), fn="custom", identities=tuple(identities), **attributes)
     op.regions = (region,)
     for parameter in region.parameters:
         parameter.op = op
     result = _without(shape, axes) if kind is Kind.REDUCE else shape
     op.results = tuple(Value(TileType(dtype, result), op) for dtype in dtypes)
+    for message in faults:
+        b.backend_fault(op, f"`identity` does not fit: {message}", kind=INTERNAL_ERROR)
     for dtype in dtypes:
         if not promotion.may_be(dtype, ARITHMETIC):
             b.backend_fault(op, f"a tile of {dtype} cannot be reduced or scanned", help=WIDEN)

@@ -15,7 +15,7 @@ from tile_compiler.semantics import arguments, extents, promotion, tiles
 from tile_compiler.semantics.arguments import array_type, rank_of
 from tile_compiler.semantics.builder import Builder
 from tile_compiler.semantics.extents import show
-from tile_compiler.semantics.objects import Operand
+from tile_compiler.semantics.objects import Operand, describe
 from tile_compiler.semantics.promotion import dtype_of_operand, may_be
 from tile_compiler.semantics.rejection import VALUE_ERROR, Rejection, counted
 from tile_compiler.semantics.tiles import conform, shape_of
@@ -138,6 +138,13 @@ def storable(b: Builder, tile: object, array: Value, role: str = "the stored val
     return operand
 
 
+def _match_ranks(rank: int | None, items: int, shape: tuple[object, ...]) -> str:
+    if rank == len(shape) or len(shape) > items or rank not in (None, items):
+        return "both need one item for each axis of the array"
+    dims = [getattr(dim, "name", None) or describe(dim) for dim in shape]
+    return f"give the shape an extent for each axis, as in `{show((*[1] * (items - len(shape)), *dims))}`"
+
+
 @operation("load")
 def load(
     b: Builder,
@@ -162,7 +169,9 @@ def load(
     if position is not None and type(shape) is tuple and shape and len(shape) != len(position):
         # One of the two is wrong, so neither may teach the array's rank.
         message = f"the index has {counted(len(position), 'item')}, but the shape has {len(shape)}"
-        raise Rejection("rank-mismatch", message, source)
+        raise Rejection(
+            "rank-mismatch", message, source, help=_match_ranks(rank_of(b, source), len(position), shape)
+        )
     if position is not None:
         arguments.require_rank(b, source, len(position), "the index")
     dims = tile_shape_in(b, source, shape)

@@ -26,7 +26,7 @@ from tile_compiler.semantics.extents import check_extent, show
 from tile_compiler.semantics.objects import Argument, Operand, is_constant, mention
 from tile_compiler.semantics.promotion import ANY_SCALAR, BOOL_OR_INT, INT_OR_FLOAT, dtype_of_operand, may_be
 from tile_compiler.semantics.rejection import INTERNAL_ERROR, Rejection, counted, nearest
-from tile_compiler.semantics.tiles import plain, shape_of, unknown_extent
+from tile_compiler.semantics.tiles import plain, reshape, shape_of, unknown_extent
 from tile_compiler.symbols import Dim, Kind, Sym, opaque, symbol
 from tile_compiler.types import ArrayType, Shape, TileType
 from tile_compiler.values import POISON, Builtin, Typed, Unknown
@@ -157,9 +157,13 @@ def condition(b: Builder, value: object, what: str) -> Operand:
 
 def scalar(b: Builder, value: object, what: str, allowed: frozenset[DType], noun: str) -> Operand:
     operand = tile(b, value, what, allowed, noun)
-    if shape_of(operand):
-        raise wrong(what, "a scalar", operand, "rank-mismatch")
-    return operand
+    if (dims := shape_of(operand)) == () or not isinstance(operand, Value):
+        return operand
+    if dims is not None:
+        rejection = wrong(what, "a scalar", operand, "rank-mismatch")
+        rejection.help = "`.item()` makes a scalar of a tile with one element" if set(dims) == {1} else None
+        raise rejection
+    return reshape(b, operand, ())
 
 
 def signed_scalar(b: Builder, value: object, what: str) -> Operand:
@@ -383,15 +387,13 @@ def index(b: Builder, value: object, *, elements: bool = False) -> tuple[Operand
             return tuple([tile(b, item, "an index", INTEGERS, "an integer") for item in items])
         return tuple([signed_scalar(b, item, "a tile index") for item in items])
     except Rejection as rejection:
-        if rejection.subjects and is_tile(culprit := rejection.subjects[0]):
+        if not rejection.help and rejection.subjects and is_tile(culprit := rejection.subjects[0]):
             rejection.help = _index_advice(b, tile(b, culprit, "an index"), rejection.rule)
         raise
 
 
 def _index_advice(b: Builder, culprit: Operand, rule: str) -> str:
     if rule == "rank-mismatch":
-        if set(shape_of(culprit) or ()) == {1}:
-            return "`.item()` makes a scalar of a tile with one element"
         return "`ct.gather` and `ct.scatter` take tiles of element indices"
     if dtype_of_operand(b, culprit).options <= FLOATS:
         return f"{_TRUE_DIVISION}, and `.astype(ct.int32)` makes them"
