@@ -15,6 +15,7 @@ from typing import Any
 from tile_runtime.settings import VARIABLE, Settings
 
 _STAND_IN = "tile_runtime.tile"
+_DISTRIBUTIONS = {"cuda-tile": "1.9.0", "nvidia-cuda-tileiras": "13.5.0"}  # Libraries ask for these.
 # Each module under `cuda.tile`, and those of ours that have its names.
 _MODULES = {
     "": [_STAND_IN],
@@ -66,15 +67,16 @@ class _LastResort:
     def find_distributions(self, context: Any) -> Sequence[object]:
         from importlib.metadata import Distribution
 
+        name = str(context.name).replace("_", "-")
+
         class StandInDistribution(Distribution):
             def read_text(self, filename: str) -> str | None:
-                version = importlib.import_module(_STAND_IN).__version__
-                return f"Name: cuda-tile\nVersion: {version}\n" if filename == "METADATA" else None
+                return f"Name: {name}\nVersion: {_DISTRIBUTIONS[name]}\n" if filename == "METADATA" else None
 
             def locate_file(self, path: Any) -> Any:
                 return path
 
-        return [StandInDistribution()] if context.name in ("cuda-tile", "cuda_tile") else []
+        return [StandInDistribution()] if name in _DISTRIBUTIONS else []
 
 
 class _AfterImport:
@@ -116,7 +118,7 @@ def _activate(settings: Settings) -> Any:
 def _shim_torch(settings: Settings) -> None:
     from tile_runtime import torch_shim
 
-    torch_shim.install()
+    torch_shim.install(settings.arch)
     _activate(settings).simulates_cuda = True
 
 

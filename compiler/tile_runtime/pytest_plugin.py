@@ -6,6 +6,7 @@ pytest loads this module in every run, so without the option it imports nothing 
 from __future__ import annotations
 
 import sys
+from argparse import ArgumentTypeError
 from collections.abc import Generator
 from typing import Any
 
@@ -18,6 +19,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--tile-device",
         choices=["auto", "cuda", "cpu"],
         help="run cuTile kernels with tilescope, on this device",
+    )
+    group.addoption(
+        "--tile-arch", default="sm_90", metavar="sm_NN", help="with --tile-device: as tile-run --arch"
     )
     group.addoption("--tile-sanitize", action="store_true", help="with --tile-device: as tile-run --sanitize")
     group.addoption(
@@ -35,17 +39,21 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     if options.tile_device is None:
         return
     from tile_runtime import hooks, session
+    from tile_runtime.commands.options import read_arch
     from tile_runtime.device import DeviceUnavailable
     from tile_runtime.settings import Settings
     from tile_runtime.switches import switches
 
     try:
         switches()
+        arch = read_arch(options.tile_arch)
         device, early_config.stash[_DESCRIPTION] = session.choose_device(options.tile_device)
-    except (DeviceUnavailable, ValueError) as error:
+    except (ArgumentTypeError, DeviceUnavailable, ValueError) as error:
         raise pytest.UsageError(f"--tile-device: {error}") from None
     if not hooks.is_installed():  # Under tile-run, and in an xdist worker, it is.
-        hooks.install_with_children(Settings(device, options.tile_sanitize, options.tile_check_nan))
+        hooks.install_with_children(
+            Settings(device, options.tile_sanitize, options.tile_check_nan, arch=arch)
+        )
 
 
 def pytest_report_header(config: pytest.Config) -> list[str]:

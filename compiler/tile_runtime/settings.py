@@ -15,7 +15,7 @@ class Settings(NamedTuple):
     debug_info: Literal["none", "line", "full"] = "line"
     timeout: float | None = None
     emit: str | None = None
-    arch: int = 90  # What `emit` generates code for.
+    arch: int = 90  # What `emit` generates code for, and what the torch shim says that its GPU is.
     journal: str | None = None  # The file in which every process notes its launches and findings.
 
     def encode(self) -> str:

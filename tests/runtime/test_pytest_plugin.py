@@ -19,7 +19,7 @@ def test_cuda_programs_pass(project, device):
     project.write(
         "conftest.py", "import torch\nassert torch.cuda.is_available() and ct.__name__ == 'tile_runtime.tile'"
     )
-    done = pytest_in(project, "--tile-device", device.name)
+    done = pytest_in(project, "--tile-device", device.name, "--tile-arch", "sm_103")
     assert "11 passed" in done.stdout, done.stdout + done.stderr
     assert "tilescope: kernels run on " in done.stdout
 

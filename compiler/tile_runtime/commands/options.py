@@ -35,7 +35,7 @@ def _seconds(text: str) -> float:
     return float(text)
 
 
-def _arch(text: str) -> int:
+def read_arch(text: str) -> int:
     if not re.fullmatch(r"sm_\d{2,3}", text):
         raise argparse.ArgumentTypeError(f"expected a name such as sm_90, got {text!r}")
     return int(text[3:])
@@ -65,7 +65,13 @@ def _parser() -> _Parser:
     )
     add("--timeout", type=_seconds, metavar="SECONDS", help="end a launch that takes longer")
     add("--emit", choices=["ir", "cuda", "ptx"], help="print that stage instead of running kernels")
-    add("--arch", type=_arch, default=90, metavar="sm_NN", help="the GPU to --emit for (default: sm_90)")
+    add(
+        "--arch",
+        type=read_arch,
+        default=90,
+        metavar="sm_NN",
+        help="the GPU to --emit for, or that the CPU poses as (default: sm_90)",
+    )
     add("--report", metavar="FILE", help="write the launches and the diagnostics as JSON")
     add("--record", action="store_true", help="add the launched signatures to the source, as comments")
     add("--trace", metavar="LOG", help="explain the failures in saved output; - reads standard input")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from enum import IntEnum
 from types import SimpleNamespace
 
@@ -12,8 +11,8 @@ BytecodeVersion = IntEnum(  # type: ignore[misc]
 
 
 def _find_compiler_bin() -> SimpleNamespace:
-    """Our compiler runs in this interpreter."""
-    return SimpleNamespace(path=sys.executable)
+    """Our compiler runs in this interpreter, so there is no file for a library to question."""
+    return SimpleNamespace(path="<tilescope>")
 
 
 def _get_max_supported_bytecode_version(*args: object, **kwargs: object) -> IntEnum:

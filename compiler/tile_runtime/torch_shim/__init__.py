@@ -3,7 +3,7 @@
 from tile_runtime.torch_shim import cuda_api, placement, subsystems
 
 
-def install() -> None:
-    cuda_api.install()
+def install(arch: int) -> None:
+    cuda_api.install(arch)
     subsystems.install()
     placement.install()

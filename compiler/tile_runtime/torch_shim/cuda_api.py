@@ -14,11 +14,9 @@ import torch
 
 from tile_runtime.torch_shim.marks import CUDA, names_cuda
 
-# A Hopper in everything that host code branches on, and small so that persistent grids stay small.
+# A Hopper's, but with few multiprocessors so that persistent grids stay small.
 _PROPERTIES = SimpleNamespace(
     name="tilescope CPU device",
-    major=9,
-    minor=0,
     multi_processor_count=4,
     total_memory=80 << 30,
     L2_cache_size=50 << 20,
@@ -118,7 +116,8 @@ def _distinct(thing: Any) -> Any:
     return lambda *args, **kwargs: thing(*args, **kwargs)
 
 
-def install() -> None:
+def install(arch: int) -> None:
+    _PROPERTIES.major, _PROPERTIES.minor = divmod(arch, 10)
     default_stream, generator = _streams[0], torch.default_generator
 
     def manual_seed(seed: int) -> None:
@@ -147,7 +146,7 @@ def install() -> None:
         "is_current_stream_capturing": _constant(False),
         "device_count": _constant(1),
         "current_accelerator": _constant(torch.device("cuda")),
-        "get_arch_list": lambda: ["sm_90"],
+        "get_arch_list": lambda: [f"sm_{arch}"],
         "memory_stats": lambda device=None: collections.defaultdict(int),
         "memory_summary": _constant(""),
         "cudart": _constant(SimpleNamespace(cudaProfilerStart=_constant(0), cudaProfilerStop=_constant(0))),

@@ -136,14 +136,19 @@ def _device(function: Handler, *args: Any, **kwargs: Any) -> Any:
 
 
 def _product(function: Handler, *args: Any, out_dtype: Any = None, **kwargs: Any) -> Any:
-    """Only CUDA's products can give a wider dtype than they take."""
+    """Only CUDA's products can give a wider dtype than they take. The CPU's 16-bit ones are often very slow."""
     if args and isinstance(args[-1], torch.dtype):
         args, out_dtype = args[:-1], args[-1]
+    operands = [each for each in args if isinstance(each, _Tensor)]
     if out_dtype is None:
-        return _call(function, *args, **kwargs)
+        dtypes = {each.dtype for each in tensors_in((args, tuple(kwargs.values())))}
+        narrow = dtypes in ({torch.float16}, {torch.bfloat16}) and operands and on_cuda(operands[0])
+        if not narrow or kwargs or torch.is_autocast_enabled("cpu"):
+            return _call(function, *args, **kwargs)
+        out_dtype = dtypes.pop()
     out = kwargs.pop("out", None)
-    result = function(*(each.float() for each in args), **kwargs).to(out_dtype)
-    return _place(result, [], on_cuda(args[-1]), transfer=False) if out is None else out.copy_(result)
+    result = function(*(each if each is None else each.float() for each in args), **kwargs).to(out_dtype)
+    return _place(result, [], on_cuda(operands[-1]), transfer=False) if out is None else out.copy_(result)
 
 
 def _attention(function: Handler, *args: Any, **kwargs: Any) -> Any:
@@ -160,7 +165,7 @@ def _unchanged(function: Handler, *args: Any, **kwargs: Any) -> Any:
     return function(*args, **kwargs)
 
 
-_PRODUCTS = ("mm", "bmm", "addmm", "baddbmm")
+_PRODUCTS = ("mm", "bmm", "addmm", "baddbmm", "matmul")
 _HANDLERS: dict[Any, Handler] = {
     _Tensor.to: _to,
     _Tensor.type_as: _to,
@@ -184,7 +189,8 @@ _HANDLERS: dict[Any, Handler] = {
     torch.device: _device,
     torch._C._nn._parse_to: _parse_to,
     torch.nn.functional.scaled_dot_product_attention: _attention,
-    **{getattr(torch, name): _product for name in _PRODUCTS},
+    **{getattr(owner, name): _product for owner in (torch, _Tensor) for name in _PRODUCTS},
+    **dict.fromkeys([_Tensor.__matmul__, torch.nn.functional.linear], _product),
     **dict.fromkeys(
         [_Tensor.shape.__get__, _Tensor.dtype.__get__, _Tensor.stride, _Tensor.data_ptr], _unchanged
     ),

@@ -158,6 +158,7 @@ def test_what_the_cpu_cannot_stand_in_for(request):
     if request.config.option.tile_device == "cpu":
         with pytest.raises(NotImplementedError, match="cannot stand in for CUDA graphs"):
             torch.cuda.CUDAGraph()
+        assert torch.cuda.get_device_capability() == (10, 3)
         assert torch.compile(Double.apply)(torch.ones(1).cuda()) == 2
         with pytest.raises(RuntimeError, match="one GPU"):
             torch.ones(1, device="cuda:1")
