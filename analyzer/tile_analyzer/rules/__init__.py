@@ -2,8 +2,8 @@
 
 from tile_analyzer.rules.analysis import Analysis
 from tile_analyzer.rules.catalogue import RULES
-from tile_analyzer.rules.checking import Checked, check_kernel, conclude
+from tile_analyzer.rules.checking import Checked, Scope, check_kernel, conclude, plan
 from tile_analyzer.rules.premises import Premises
 from tile_analyzer.rules.rule import Manual
 
-__all__ = ["RULES", "Analysis", "Checked", "Manual", "Premises", "check_kernel", "conclude"]
+__all__ = ["RULES", "Analysis", "Checked", "Manual", "Premises", "Scope", "check_kernel", "conclude", "plan"]

@@ -2,15 +2,25 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from tile_analyzer.rules.analysis import Analysis
-from tile_analyzer.rules.kernel import KERNEL_RULES, SIGNATURE_FREE
+from tile_analyzer.rules.kernel import KERNEL_RULES, OF_SIZES, OF_TEXT, OF_TYPES
+from tile_analyzer.rules.kernel.element_offset import element_offset_as_tile_index
 from tile_analyzer.rules.kernel.equal_constants import shape_depends_on_equal_constants
-from tile_compiler.compilation import Equality
+from tile_analyzer.rules.premises import Premises
+from tile_compiler.compilation import Compilation, Equality
 from tile_compiler.diagnostics import Finding
+from tile_compiler.ir.core import Kind
 from tile_compiler.signatures import Signature
+
+Scope = Literal["all", "text", "types"]
+
+_RULES = {"all": KERNEL_RULES, "text": OF_TEXT, "types": OF_TYPES}
+_LAUNCH_BUDGET = 150  # Operations, over the launches of one kernel.
+_TELLING = frozenset([Kind.LOAD, Kind.GATHER, Kind.STORE, Kind.SCATTER, Kind.REDUCE, Kind.SCAN, Kind.MMA])
 
 
 class Checked(NamedTuple):
@@ -20,19 +30,46 @@ class Checked(NamedTuple):
     findings: Sequence[Finding]
 
 
-def check_kernel(analysis: Analysis) -> list[Finding]:
-    return [finding for rule in KERNEL_RULES for finding in rule.run(analysis)]
+def plan(passes: Sequence[tuple[Compilation, Premises]]) -> list[Scope]:
+    """Which rules each instantiation of one kernel needs. The body alone comes first.
+
+    Past a budget, the sizes of a launch are examined only if it runs code that no earlier one did.
+    """
+    scopes: list[Scope] = ["text" if passes[1:] else "all"]
+    seen: set[ast.AST] = set()
+    spent = 0
+    for compilation, premises in passes[1:]:
+        ops = list(compilation.kernel.body.walk())
+        nodes = {op.location.node for op in ops if op.kind in _TELLING}
+        spent += len(ops) * (premises.source == "launch")
+        scopes.append(
+            "types" if premises.source == "launch" and spent > _LAUNCH_BUDGET and nodes <= seen else "all"
+        )
+        seen |= nodes
+    return scopes
+
+
+def check_kernel(analysis: Analysis, scope: Scope = "all") -> list[Finding]:
+    return [finding for rule in _RULES[scope] for finding in rule.run(analysis)]
 
 
 def conclude(
     body: Iterable[Finding], equalities: Sequence[Equality], known: Sequence[Checked]
 ) -> list[Finding]:
     """The verdict on a kernel, from the pass over its body alone and from its known signatures."""
-    lasting = {rule.manual.name for rule in SIGNATURE_FREE}
+    lasting = {rule.manual.name for rule in OF_TEXT}
     findings = [finding for finding in body if not known or finding.rule in lasting]
     findings += [finding for checked in known for finding in checked.findings]
     findings += shape_depends_on_equal_constants.run(equalities, [checked.signature for checked in known])
+    # Where the index is in the wrong unit, what follows from the tile's place is beside the point.
+    misplaced = {_place(each) for each in findings if each.rule == element_offset_as_tile_index.manual.name}
+    consequences = {rule.manual.name for rule in OF_SIZES}
     merged: dict[object, Finding] = {}
     for finding in sorted(findings, key=lambda finding: finding.severity == "info"):
-        merged.setdefault((finding.rule, *(frame.node for frame in finding.location.chain())), finding)
+        if finding.rule not in consequences or _place(finding) not in misplaced:
+            merged.setdefault((finding.rule, _place(finding)), finding)
     return list(merged.values())
+
+
+def _place(finding: Finding) -> tuple[ast.AST, ...]:
+    return tuple(frame.node for frame in finding.location.chain())

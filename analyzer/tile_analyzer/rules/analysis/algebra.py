@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any
 
 from tile_compiler.symbols import OPERATORS, Atom, Dim, Kind, Sym, apply
 
+TILE_EXTENT = 128  # What a witness takes for a tile size that nothing fixes.
+_remembered = lru_cache(maxsize=8192, typed=True)
 
+
+@_remembered
 def add(left: Dim, right: Dim) -> Dim:
     total: Dim = right if left == 0 else left if right == 0 else apply("+", left, right)
     return total
 
 
+@_remembered
 def subtract(left: Dim, right: Dim) -> Dim:
     difference: Dim = left if right == 0 else apply("-", left, right)
     return difference
 
 
+@_remembered
 def multiply(left: Dim, right: Dim) -> Dim:
     product: Dim = right if left == 1 else left if right == 1 else apply("*", left, right)
     return product
@@ -29,7 +36,7 @@ def integral(value: Any) -> Any:
     return _integral(value) if type(value) is Sym and value.kind > Kind.INT else value
 
 
-@lru_cache(maxsize=1024)
+@_remembered
 def _integral(value: Sym) -> Dim:
     total: Dim = 0
     for monomial, factor in value.terms.items():
@@ -39,6 +46,7 @@ def _integral(value: Sym) -> Dim:
     return total
 
 
+@_remembered
 def term(monomial: tuple[Atom, ...], factor: int) -> Dim:
     return Sym({monomial: factor}, Kind.INT) if monomial else factor
 
@@ -60,31 +68,60 @@ def all_atoms(value: object) -> Iterator[Atom]:
                     yield from all_atoms(argument)
 
 
-def names(value: object) -> frozenset[str]:
+@_remembered
+def names(value: Dim | None) -> frozenset[str]:
     """The symbols that must be given values to compute this."""
-    return _names(value) if type(value) is Sym else frozenset()
-
-
-@lru_cache(maxsize=4096)
-def _names(value: Sym) -> frozenset[str]:
     found: set[str] = set()
-    for monomial in value.terms:
+    for monomial in value.terms if type(value) is Sym else ():
         for atom in monomial:
             if atom.op in OPERATORS:
-                found.update(*map(names, atom.args))
+                found.update(*(names(arg) for arg in atom.args if type(arg) is Sym))
             else:
                 found.add(atom.text)
     return frozenset(found)
 
 
-@lru_cache(maxsize=4096)
+@_remembered
+def evaluator(value: Sym) -> Callable[[Mapping[str, int]], Any]:
+    """Computes an expression from the values of its symbols. An operation may be given a value too."""
+    if (atom := value.atom) is None:
+        products = [
+            (factor, [evaluator(Sym({(atom,): 1}, atom.kind)) for atom in monomial])
+            for monomial, factor in value.terms.items()
+        ]
+
+        def polynomial(values: Mapping[str, int]) -> Any:
+            total = 0
+            for product, factors in products:
+                for factor in factors:
+                    product *= factor(values)
+                total += product
+            return total
+
+        return polynomial
+    text = atom.text
+    if atom.op not in OPERATORS:
+        return (lambda values: values.get(text, TILE_EXTENT)) if atom.power_of_two else itemgetter(text)
+    function = OPERATORS[atom.op]
+    parts = [evaluator(arg) if type(arg) is Sym else _always(arg) for arg in atom.args]
+    if len(parts) == 2:
+        left, right = parts
+        return lambda values: values[text] if text in values else function(left(values), right(values))
+    return lambda values: values[text] if text in values else function(*[part(values) for part in parts])
+
+
+def _always(constant: object) -> Callable[[Mapping[str, int]], Any]:
+    return lambda _: constant
+
+
+@_remembered
 def slope(value: Dim, name: str) -> Dim | None:
     """How much `value` grows with that symbol; None unless it does so linearly."""
     total: Dim = 0
     if isinstance(value, Sym) and name in names(value):
         for monomial, factor in value.terms.items():
             rest = tuple(atom for atom in monomial if atom.text != name)
-            if len(rest) < len(monomial) - 1 or any(name in names(arg) for atom in rest for arg in atom.args):
+            if len(rest) < len(monomial) - 1 or name in names(term(rest, 1)):
                 return None
             if len(rest) < len(monomial):
                 total = add(total, term(rest, factor))

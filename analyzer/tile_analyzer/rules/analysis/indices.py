@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from functools import cache
 from typing import Literal, NamedTuple
 
 from tile_analyzer.rules.analysis.algebra import (
@@ -17,25 +15,34 @@ from tile_analyzer.rules.analysis.algebra import (
     upper_limits,
 )
 from tile_analyzer.rules.analysis.lanes import ELEMENTWISE, REARRANGEMENTS, Lanes, aligned, rearranged
-from tile_analyzer.rules.analysis.structure import LOOPS, Structure, dtype_of, initial, maker, shape_of
+from tile_analyzer.rules.analysis.structure import (
+    LOOPS,
+    Structure,
+    dtype_of,
+    function,
+    initial,
+    maker,
+    shape_of,
+)
 from tile_analyzer.rules.premises import Premises
 from tile_compiler.dtypes import DType, bool_
 from tile_compiler.ir.core import WRITES, Kind, Op, Value
-from tile_compiler.symbols import Dim, Sym, apply, symbol
-from tile_compiler.types import ArrayType
+from tile_compiler.symbols import Atom, Dim, Sym, apply, symbol
+from tile_compiler.symbols import Kind as SymbolKind
+from tile_compiler.types import ArrayType, Shape
 
 BLOCK_IDS = tuple(symbol(f"bid({axis})") for axis in range(3))
 GRID_SIZES = tuple(symbol(f"num_blocks({axis})") for axis in range(3))
 TILE_ACCESSES = (Kind.LOAD, Kind.STORE)
 ELEMENT_ACCESSES = (Kind.GATHER, Kind.SCATTER, Kind.ATOMIC, Kind.ATOMIC_CAS)
 
+_MAX_GRID_HEIGHT = 65535  # On axes 1 and 2.
 _MAX_DEPTH = 60  # A longer chain of index arithmetic counts as data.
 _OPERATORS = {
     **{"add": "+", "sub": "-", "mul": "*", "floordiv": "//", "mod": "%", "shl": "<<", "shr": ">>"},
     **{"cdiv": "cdiv", "min": "min", "max": "max", "and": "&", "or": "|", "xor": "^"},
     **{"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="},
 }
-_symbol = cache(symbol)  # Only for numbered names, which are few.
 
 
 class Variable(NamedTuple):
@@ -79,6 +86,10 @@ class Indices:
         self._known: dict[tuple[Value, Lanes | None], Dim] = {}
         self._lanes: dict[tuple[object, ...], Sym] = {}
         self._accesses: dict[tuple[Op, Lanes | None], Access | None] = {}
+        self._varying: dict[Dim, list[tuple[str, str]]] = {}
+        self._closures: dict[Dim | None, frozenset[str]] = {}
+        self._axes: dict[Op, list[tuple[int, Dim, Dim]]] = {}
+        self._elements: dict[Shape | None, Lanes | None] = {None: None}
         self._depth = 0
 
     def lane(self, extent: Dim, *key: object) -> Dim:
@@ -92,34 +103,45 @@ class Indices:
     def lanes(self, value: Value) -> Lanes | None:
         """Any element of a tile."""
         shape = shape_of(value)
-        return (
-            None if shape is None else tuple([self.lane(extent, axis) for axis, extent in enumerate(shape)])
-        )
+        if shape not in self._elements:
+            self._elements[shape] = tuple(
+                [self.lane(extent, axis) for axis, extent in enumerate(shape or ())]
+            )
+        return self._elements[shape]
 
     def _declare(self, variable: Variable) -> Sym:
-        atom = _symbol(f"{variable.kind}#{len(self.variables)}")
+        atom = symbol(f"{variable.kind}#{len(self.variables)}")
         self.variables[atom.text] = variable
         return atom
 
     def varying(self, dim: Dim, *kinds: str) -> list[str]:
         """The variables in an expression, or those of some kinds, oldest first."""
-        used = names(dim)
-        return [
-            name
-            for name, variable in self.variables.items()
-            if name in used and (not kinds or variable.kind in kinds)
-        ]
+        if (found := self._varying.get(dim)) is None:
+            used = names(dim)
+            found = self._varying[dim] = [
+                (name, each.kind) for name, each in self.variables.items() if name in used
+            ]
+        return [name for name, kind in found if not kinds or kind in kinds]
 
     def closure(self, *dims: Dim | None) -> set[str]:
         """The symbols and variables in some expressions, and in the ranges of those variables."""
         found: set[str] = set()
-        pending = list(dims)
-        while pending:
-            for name in names(pending.pop()) - found:
-                found.add(name)
-                if (variable := self.variables.get(name)) is not None:
-                    pending += variable.start, variable.stop, variable.step
+        for dim in dims:
+            if dim not in self._closures:
+                self._closures[dim] = used = names(dim)  # A range may mention its own variable.
+                ranges = [self.variables[name][1:4] for name in used if name in self.variables]
+                self._closures[dim] = used.union(*(self.closure(*bounds) for bounds in ranges))
+            found |= self._closures[dim]
         return found
+
+    def symbols(self, *dims: Dim | None) -> set[str]:
+        """The part of the closure that stays the same throughout a launch."""
+        return self.closure(*dims) - self.variables.keys()
+
+    def is_loaded(self, *dims: Dim | None) -> bool:
+        """Whether data has a say in them, or in the range of one of their variables."""
+        variables = self.variables
+        return any(name in variables and variables[name].kind == "data" for name in self.closure(*dims))
 
     def of(self, value: Value) -> Dim:
         return self.at(value, self.lanes(value))
@@ -211,14 +233,16 @@ class Indices:
 
     def _induction(self, value: Value, loop: Op, first: Value, following: Value, lanes: Lanes) -> Dim | None:
         """A carried value that grows by the same amount in each round."""
-        update = maker(following)
-        if update is None or update.attributes.get("fn") != "add" or value not in update.operands[:2]:
+        update, fn = maker(following), function(following)
+        if update is None or fn not in ("add", "sub") or value not in update.operands[: 1 + (fn == "add")]:
             return None
         self._known[value, lanes] = self._data(value)  # For an amount that depends on the value itself.
         amount = update.operands[update.operands[0] is value]
         step, start = self.at(amount, aligned(amount, lanes)), self.at(first, aligned(first, lanes))
         if self.varying(step, "counter", "data"):
             return None
+        if fn == "sub":
+            step = subtract(0, step)
         if loop.kind is Kind.FOR:
             counter = self.of(loop.regions[0].parameters[0])
             begin, stride = self.of(loop.operands[0]), self.of(loop.operands[2])
@@ -226,10 +250,12 @@ class Indices:
         if lanes:
             return add(start, multiply(self._rounds(loop), step))
         counter = self._known[value, lanes] = self._declare(Variable("counter", start, None, step, value))
-        self.variables[counter.text] = Variable("counter", start, self._end(loop, counter.text), step, value)
+        self.variables[counter.text] = Variable(
+            "counter", start, self._end(loop, counter.text, sign(step)), step, value
+        )
         return counter
 
-    def _end(self, loop: Op, counter: str) -> Dim | None:
+    def _end(self, loop: Op, counter: str, direction: int | None) -> Dim | None:
         """The value at which a `while` loop's own condition stops its counter."""
         test = next((op for op in loop.regions[0].ops if op.regions or op.kind in WRITES), None)
         if (
@@ -240,9 +266,11 @@ class Indices:
             return None
         for low, high in upper_limits(self.of(test.operands[0])):
             excess = subtract(low, high)
-            if (rate := slope(excess, counter)) is not None and sign(rate) == 1:
+            if (rate := slope(excess, counter)) is not None and direction and sign(rate) == direction:
                 room = subtract(multiply(rate, symbol(counter)), excess)
-                return None if self.varying(room, "counter", "data") else apply("cdiv", room, rate)
+                if any(name != counter for name in self.varying(room, "counter")):
+                    return None
+                return multiply(direction, apply("cdiv", room, multiply(direction, rate)))
         return None
 
     def _rounds(self, loop: Op) -> Sym:
@@ -285,7 +313,7 @@ class Indices:
                     array, tuple(positions), (symbol(f"the extent of {self.structure.name(array)}"),)
                 )
         else:
-            axes = list(self.tile_axes(op))
+            axes = self.tile_axes(op)
             if not len(axes) == len(operands) == len(lanes):
                 return None
             positions = [0] * len(axes)
@@ -295,13 +323,21 @@ class Indices:
             array, tuple(positions), tuple([self.size(array, axis) for axis in range(len(positions))])
         )
 
-    def tile_axes(self, op: Op) -> Iterator[tuple[int, Dim, Dim]]:
+    def tile_axes(self, op: Op) -> list[tuple[int, Dim, Dim]]:
         """For each axis of a loaded or stored tile: the array axis, the index, and elements per index."""
-        order, steps, operands = op.attributes.get("order"), op.attributes.get("steps"), index_operands(op)
-        if order is not None and steps is not None and len(order) == len(steps) == len(operands):
-            for axis, step, operand in zip(order, steps, operands, strict=True):
-                if axis is not None and step is not None:
-                    yield axis, self.at(operand, ()), integral(step)
+        if op not in self._axes:
+            order, steps, operands = (
+                op.attributes.get("order"),
+                op.attributes.get("steps"),
+                index_operands(op),
+            )
+            known = order is not None and steps is not None and len(order) == len(steps) == len(operands)
+            self._axes[op] = [
+                (axis, self.at(operand, ()), integral(step))
+                for axis, step, operand in (zip(order, steps, operands, strict=True) if known else ())  # type: ignore[arg-type]
+                if axis is not None and step is not None
+            ]
+        return self._axes[op]
 
     def highest(self, dim: Dim) -> Dim | None:
         """The greatest value over all blocks, lanes and rounds, taking no symbol to be negative."""
@@ -320,6 +356,41 @@ class Indices:
             if name in names(dim):
                 return None
         return dim
+
+    def ceiling(self, dim: Dim | None) -> int | None:
+        """A number that no value exceeds, taking no part to be negative. It need not be reached."""
+        if not isinstance(dim, Sym):
+            return dim
+        total = 0
+        for monomial, product in dim.terms.items():
+            for atom in monomial if product > 0 else ():
+                if (factor := self._atom_ceiling(atom)) is None:
+                    return None
+                product *= factor
+            total += 0 if product < 0 and monomial else product
+        return total
+
+    def _atom_ceiling(self, atom: Atom) -> int | None:
+        if (variable := self.variables.get(atom.text)) is not None:
+            stop = self.ceiling(variable.stop) if sign(variable.step) == 1 else None
+            if stop is None and atom.text in (BLOCK_IDS[1].text, BLOCK_IDS[2].text):
+                stop = _MAX_GRID_HEIGHT
+            return None if stop is None else stop - 1
+        if atom.kind is SymbolKind.BOOL:
+            return 1
+        if atom.op in ("%", "//", "cdiv", ">>"):
+            dividend, divisor = atom.args
+            if atom.op == "%":
+                return self.ceiling(subtract(divisor, 1))
+            top = self.ceiling(dividend)
+            return apply(atom.op, top, divisor) if top and isinstance(divisor, int) and divisor > 0 else top
+        if atom.op in ("min", "&", "max", "select"):
+            tops = [self.ceiling(arg) for arg in atom.args[-2:]]
+            known = [top for top in tops if top is not None]
+            return (
+                min(known, default=None) if atom.op in ("min", "&") else max(known) if known == tops else None
+            )
+        return None
 
     def lowest(self, dim: Dim) -> Dim | None:
         highest = self.highest(subtract(0, dim))

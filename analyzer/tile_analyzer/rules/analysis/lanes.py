@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from tile_analyzer.rules.analysis.algebra import add, integral, multiply
 from tile_analyzer.rules.analysis.structure import shape_of
 from tile_compiler.ir.core import Kind, Op, Value
@@ -19,10 +21,13 @@ REARRANGEMENTS = frozenset([Kind.RESHAPE, Kind.BROADCAST, Kind.PERMUTE])
 def aligned(operand: Value, lanes: Lanes) -> Lanes | None:
     """For an operand that is used elementwise."""
     shape = shape_of(operand)
-    if shape is None or len(shape) > len(lanes):
+    return None if shape is None else _stretched(shape, lanes)
+
+
+@lru_cache(maxsize=2048)
+def _stretched(shape: Shape, lanes: Lanes) -> Lanes | None:
+    if len(shape) > len(lanes):
         return None
-    if len(shape) == len(lanes) and 1 not in shape:
-        return lanes
     tail = lanes[len(lanes) - len(shape) :]
     return tuple([0 if extent == 1 else lane for extent, lane in zip(shape, tail, strict=True)])
 
@@ -41,6 +46,7 @@ def rearranged(op: Op, lanes: Lanes) -> Lanes | None:
     return tuple(lanes[axes.index(axis)] for axis in range(len(axes)))
 
 
+@lru_cache(maxsize=2048)
 def _reshaped(source: Shape, result: Shape, lanes: Lanes) -> Lanes | None:
     """Follows axes that are kept, split or merged, from the last to the first."""
     pending = [(integral(extent), lane) for extent, lane in zip(result, lanes, strict=True) if extent != 1]

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from tile_analyzer.rules.analysis.algebra import multiply, names, subtract, term
+from typing import NamedTuple
+
+from tile_analyzer.rules.analysis.algebra import add, multiply, names, subtract, term, terms
 from tile_analyzer.rules.analysis.indices import GRID_SIZES, TILE_ACCESSES, Indices
 from tile_compiler.ir.core import Op
 from tile_compiler.symbols import Dim, Sym, divide_exactly
@@ -10,54 +12,65 @@ from tile_compiler.symbols import Dim, Sym, divide_exactly
 _PLAIN_FACTOR = 16  # A smaller number may equal the tile's size by chance.
 
 
+class _Move(NamedTuple):
+    """How far one variable moves an index."""
+
+    amount: Dim
+    kind: str
+
+
 def counts_elements(indices: Indices, op: Op, axis: int, index: Dim, step: Dim) -> bool | None:
     """None for a tile index. For an element offset, whether it is always a whole number of tiles."""
     if step == 1 or not isinstance(index, Sym) or (index.text.startswith("bid(") and index.atom):
         return None
+    if index.atom is not None and index.atom.op in ("min", "max"):
+        clamped = (
+            counts_elements(indices, op, axis, part, step)
+            for part in index.atom.args
+            if indices.varying(part)
+        )
+        return None if all(verdict is None for verdict in clamped) else False
     moves, rest = _moves(indices, index)
-    strides = (
-        [
-            step,
-            *(
-                multiply(step, grid if grid is not None else blocks)
-                for grid, blocks in zip(indices.grid, GRID_SIZES, strict=True)
-            ),
-        ]
-        if moves
-        else []
-    )
-    if not any(amount == step or (counter and amount in strides) for amount, _, counter in moves):
-        return None
-    uneven = [(amount, data) for amount, data, _ in moves if divide_exactly(amount, step) is None]
-    if any(amount in (1, -1) and not data for amount, data in uneven):
+    uneven = [move for move in moves if divide_exactly(move.amount, step) is None]
+    if any(move.amount in (1, -1) and move.kind != "data" for move in uneven):
         return None  # Something else walks through the tiles in between.
     exact = not uneven and divide_exactly(rest, step) is not None
-    if isinstance(step, int):
-        if step < _PLAIN_FACTOR and (not exact or any(data for _, data, _ in moves)):
+    if isinstance(step, Sym):
+        # No count of tiles is a multiple of the tile's size, unless by chance.
+        if len(uneven) == len(moves) and not (exact and rest != 0):
             return None
-        if _stays_inside(indices, op, axis, index, step):
-            return None
+    elif not _is_scaled(indices, moves, step) or _stays_inside(indices, op, axis, index, step) or (step < _PLAIN_FACTOR and (not exact or any(move.kind == "data" for move in moves))):
+        return None
     return None if _has_neighbour(indices, op, axis, index) else exact
 
 
-def _moves(indices: Indices, index: Dim) -> tuple[list[tuple[Dim, bool, bool]], Dim]:
-    """How far each variable moves the index, whether it is data, and whether a counter. Then the rest."""
+def _is_scaled(indices: Indices, moves: list[_Move], step: int) -> bool:
+    grid = (
+        blocks if extent is None else extent for extent, blocks in zip(indices.grid, GRID_SIZES, strict=True)
+    )
+    strides = [multiply(step, blocks) for blocks in grid]
+    return any(amount == step or (kind == "counter" and amount in strides) for amount, kind in moves)
+
+
+def _moves(indices: Indices, index: Dim) -> tuple[list[_Move], Dim]:
+    """Those of each variable, and the rest of the index."""
     moves = []
-    rest = index
+    rest: Dim = 0
     variables = indices.variables
-    for monomial, factor in index.terms.items() if isinstance(index, Sym) else ():
-        moving = [atom for atom in monomial if not names(term((atom,), 1)).isdisjoint(variables)]
-        if not moving:
+    for part in terms(index):
+        if not isinstance(part, Sym) or names(part).isdisjoint(variables):
+            rest = add(rest, part)
             continue
-        rest = subtract(rest, term(monomial, factor))
+        [(monomial, factor)] = part.terms.items()
+        moving = [atom for atom in monomial if not names(term((atom,), 1)).isdisjoint(variables)]
         scale = term(tuple(atom for atom in monomial if atom not in moving), abs(factor))
         variable = variables.get(moving[0].text)
         if len(moving) == 1 and variable is not None and variable.kind == "counter":
             inner, start = _moves(indices, multiply(variable.start, scale))
-            moves += [(multiply(variable.step, scale), False, True), *inner]
-            rest = subtract(rest, subtract(0, start))
+            moves += [_Move(multiply(variable.step, scale), "counter"), *inner]
+            rest = add(rest, start)
         else:
-            moves.append((scale, bool(indices.varying(term(tuple(moving), 1), "data")), False))
+            moves.append(_Move(scale, "data" if indices.varying(part, "data") else "block"))
     return moves, rest
 
 
@@ -68,8 +81,9 @@ def _stays_inside(indices: Indices, op: Op, axis: int, index: Dim, step: int) ->
 
 def _has_neighbour(indices: Indices, op: Op, axis: int, index: Dim) -> bool:
     """Whether the tile next to this one is accessed too, as in an unrolled loop over a block's tiles."""
+    nearby = subtract(index, 1), add(index, 1)
     return any(
-        other_axis == axis and subtract(other_index, index) in (1, -1)
+        other_axis == axis and other_index in nearby
         for other in indices.structure.ops(*TILE_ACCESSES)
         if other.operands[0] is op.operands[0]
         for other_axis, other_index, _ in indices.tile_axes(other)

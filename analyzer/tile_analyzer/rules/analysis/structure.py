@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from tile_compiler.dtypes import AnyDType
+from tile_compiler.dtypes import AnyDType, DType
 from tile_compiler.ir.core import JUMPS, WRITES, Kernel, Kind, Op, Parameter, Region, Value
 from tile_compiler.types import Shape, TileType
 
@@ -24,7 +25,7 @@ class Guard(NamedTuple):
 
 
 def shape_of(value: Value) -> Shape | None:
-    return value.type.shape if isinstance(value.type, TileType) else ()
+    return value.type.shape if type(value.type) is TileType else ()
 
 
 def dtype_of(value: Value) -> AnyDType:
@@ -41,6 +42,36 @@ def uncast(value: Value) -> Value:
     while value.op is not None and value.op.kind in RECASTS:
         value = value.op.operands[0]
     return value
+
+
+def function(value: Value) -> str | None:
+    """The name of the elementwise function that computes a value."""
+    op = value.op
+    return (
+        op.attributes["fn"] if op is not None and op.kind in (Kind.UNARY, Kind.BINARY, Kind.COMPARE) else None
+    )
+
+
+def function_of(reduction: Op) -> str:
+    """`add`, `mul`, `min`, `max` or `custom`. A custom one that starts from one extreme seeks the other."""
+    fn: str = reduction.attributes.get("fn", "add")
+    if fn == "custom" and isinstance(identity := identity_of(reduction), int | float):
+        dtype = dtype_of(reduction.operands[0])
+        integer = isinstance(dtype, DType) and dtype.is_signed
+        if math.isinf(identity) or (integer and identity in dtype.bounds):  # type: ignore[union-attr]
+            return "max" if identity < 0 else "min"
+    return fn
+
+
+def identity_of(reduction: Op) -> object:
+    return (reduction.attributes.get("identities") or (None,))[0]
+
+
+def literal(value: Value) -> float | None:
+    """The number in every element of a constant tile."""
+    op = uncast(value).op
+    number = op.attributes["value"] if op is not None and op.kind is Kind.CONSTANT else None
+    return number if isinstance(number, int | float) else None
 
 
 def carried(loop: Op) -> tuple[Value, ...]:
@@ -60,6 +91,8 @@ class Structure:
         self.parameters = {parameter.value: parameter for parameter in kernel.parameters}
         self._by_kind: dict[Kind, list[Op]] = defaultdict(list)
         self._places: dict[Op, tuple[int, Nesting]] = {}
+        self._guards: dict[Op, list[Guard]] = {}
+        self._written: dict[Op | None, set[Value]] = {}
         self._visit(kernel.body, ())
 
     def _visit(self, region: Region, nesting: Nesting) -> None:
@@ -73,7 +106,9 @@ class Structure:
 
     def ops(self, *kinds: Kind) -> list[Op]:
         """In program order."""
-        found = [op for kind in kinds for op in self._by_kind.get(kind, ())]
+        found: list[Op] = []
+        for kind in kinds:
+            found += self._by_kind.get(kind, ())
         return sorted(found, key=self.rank) if len(kinds) > 1 else found
 
     def rank(self, op: Op) -> int:
@@ -119,6 +154,11 @@ class Structure:
             for group in groups:
                 for joined, value in zip(group, jump.operands, strict=False):
                     arrivals[joined].append((value, jump))
+        # A `while` loop ends with what its last round passed on, as a `for` loop does.
+        for loop in self.ops(Kind.LOOP):
+            for result in loop.results:
+                if len(passed := arrivals[result]) == 1 and passed[0][0] in carried(loop):
+                    arrivals[result] = arrivals[passed[0][0]] or passed
         return arrivals
 
     def arrivals(self, joined: Value) -> list[tuple[Value, Op]]:
@@ -138,20 +178,29 @@ class Structure:
             else:
                 yield from value.op.operands  # A condition or the bounds choose what the result is.
 
-    def upstream(self, values: Iterable[Value]) -> set[Value]:
+    def upstream(self, values: Iterable[Value], ending: Op | None = None) -> set[Value]:
+        """Those values and all that they come from, but not from an earlier round of the loop `ending`."""
         seen = set(values)
         pending = list(seen)
         while pending:
-            for source in self.inputs(pending.pop()):
+            value = pending.pop()
+            if ending is not None and value.op is ending and value in carried(ending):
+                continue
+            for source in self.inputs(value):
                 if source not in seen:
                     seen.add(source)
                     pending.append(source)
         return seen
 
-    @cached_property
-    def written(self) -> set[Value]:
-        """The values that have a say in what is written to memory."""
-        return self.upstream(operand for op in self.ops(*WRITES) for operand in op.operands)
+    def written(self, ending: Op | None = None) -> set[Value]:
+        """The values that have a say in what is written, if the loop `ending` is in its last round."""
+        if ending not in self._written:
+            writes = self.ops(*WRITES)
+            conditions = [guard.condition for op in writes for guard in self.guards(op)]
+            self._written[ending] = self.upstream(
+                [*conditions, *(x for op in writes for x in op.operands)], ending
+            )
+        return self._written[ending]
 
     @cached_property
     def users(self) -> dict[Value, list[Op]]:
@@ -163,6 +212,11 @@ class Structure:
 
     def guards(self, op: Op) -> list[Guard]:
         """The branches around an operation, and those whose jumps may skip it."""
+        if op not in self._guards:
+            self._guards[op] = self._find_guards(op)
+        return self._guards[op]
+
+    def _find_guards(self, op: Op) -> list[Guard]:
         nesting = self.enclosing(op)
         guards = [Guard(owner.operands[0], arm == 0) for owner, arm in nesting if owner.kind is Kind.IF]
         owners = [owner for owner, _ in nesting]

@@ -24,5 +24,9 @@ KERNEL_RULES = (
     oversized_tile,
 )
 
-# What these find in the body alone is wrong whatever the signature. The others need sizes or a grid.
-SIGNATURE_FREE = (element_offset_as_tile_index, tile_out_of_bounds, discarded_result, constant_loses_value)
+# What these find in the body alone is wrong whatever the signature.
+OF_TEXT = (element_offset_as_tile_index, discarded_result, constant_loses_value)
+# These read little but dtypes and shapes, and are cheap.
+OF_TYPES = (low_precision_accumulator, constant_loses_value, index_overflow, oversized_tile)
+# These search for sizes and blocks at which the kernel goes wrong.
+OF_SIZES = (undefined_padding, wrong_padding_identity, tile_out_of_bounds, store_race)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from tile_analyzer.rules.analysis import Analysis
-from tile_analyzer.rules.analysis.structure import dtype_of, uncast
+from tile_analyzer.rules.analysis.structure import dtype_of, literal, uncast
 from tile_analyzer.rules.rule import Hazard, Manual, rule
 from tile_compiler.dtypes import DType, convert
 from tile_compiler.ir.core import Kind, Op
@@ -40,9 +40,11 @@ def constant_loses_value(analysis: Analysis) -> Iterator[Hazard]:
         if "literal" in op.attributes:
             yield from _judge(op, op.attributes["literal"])
     for op in analysis.structure.ops(Kind.CONVERT):
-        source = uncast(op.operands[0]).op
-        if source is not None and source.kind is Kind.CONSTANT:
-            yield from _judge(op, source.attributes["value"])
+        if isinstance(dtype := dtype_of(op.results[0]), DType) and dtype.bitwidth < 32:
+            source = uncast(op.operands[0])
+            arms = source.op.operands[1:] if source.op and source.op.kind is Kind.SELECT else (source,)
+            for arm in arms:
+                yield from _judge(op, literal(arm))
 
 
 def _judge(op: Op, written: object) -> Iterator[Hazard]:

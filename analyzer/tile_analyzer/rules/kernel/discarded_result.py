@@ -36,9 +36,15 @@ MANUAL = Manual(
 
 @rule(MANUAL)
 def discarded_result(analysis: Analysis) -> Iterator[Hazard]:
-    for location in analysis.compilation.discarded:
+    discarded = analysis.compilation.discarded
+    tiles = {
+        value.name
+        for op in (analysis.compilation.kernel.body.walk() if discarded else ())
+        for value in (*op.results, *(parameter for region in op.regions for parameter in region.parameters))
+    }
+    for location in discarded:
         expression = location.node.value if isinstance(location.node, ast.Expr) else location.node
-        name = _likely_target(analysis, expression)
+        name = _likely_target(tiles, expression)
         yield Hazard(
             location,
             "this computes a new tile and drops it" + (f": `{name}` keeps its old value" if name else ""),
@@ -47,7 +53,7 @@ def discarded_result(analysis: Analysis) -> Iterator[Hazard]:
         )
 
 
-def _likely_target(analysis: Analysis, expression: ast.AST) -> str | None:
+def _likely_target(tiles: set[str | None], expression: ast.AST) -> str | None:
     """The variable that the statement reads as if it changed it."""
     candidates: list[ast.expr] = []
     if isinstance(expression, ast.BinOp):
@@ -61,11 +67,6 @@ def _likely_target(analysis: Analysis, expression: ast.AST) -> str | None:
                 *([function.value] if isinstance(function, ast.Attribute) else []),
                 *expression.args[:1],
             ]
-    tiles = {
-        value.name
-        for op in analysis.compilation.kernel.body.walk()
-        for value in (*op.results, *(parameter for region in op.regions for parameter in region.parameters))
-    }
     return next((node.id for node in candidates if isinstance(node, ast.Name) and node.id in tiles), None)
 
 

@@ -36,14 +36,19 @@ MANUAL = Manual(
     """,
 )
 
+_NO_COUNT_OF_TILES = 64  # A block hardly takes this many.
+
 
 @rule(MANUAL)
 def element_offset_as_tile_index(analysis: Analysis) -> Iterator[Hazard]:
+    # The body alone tells `bid * TILES` from `bid * TILE`. In a signature the two may be equal.
+    doubtful = range(0 if analysis.premises.source == "body" else _NO_COUNT_OF_TILES)
     for op in analysis.structure.ops(*TILE_ACCESSES):
         axes = [
             (place, axis, step, exact)
             for place, (axis, index, step) in enumerate(analysis.indices.tile_axes(op))
-            if (exact := counts_elements(analysis.indices, op, axis, index, step)) is not None
+            if step not in doubtful
+            and (exact := counts_elements(analysis.indices, op, axis, index, step)) is not None
         ]
         if axes:
             _, axis, step, _ = axes[0]
@@ -51,7 +56,7 @@ def element_offset_as_tile_index(analysis: Analysis) -> Iterator[Hazard]:
             given = "" if isinstance(step, int) else f"with {step}={size}, "
             yield Hazard(
                 op.location,
-                f"the index on axis {axis} moves by the tile size, {step}, but counts tiles: "
+                f"the index on axis {axis} is scaled by the tile size, {step}, but counts tiles: "
                 f"{given}an index of {size} means element {size * size}, not {size}",
                 help="pass the number of the tile, or use `ct.gather` and `ct.scatter` with element offsets",
                 fix=_fix(analysis, op, axes),

@@ -2,10 +2,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from tile_analyzer.rules.analysis.algebra import integral, names
 from tile_analyzer.rules.rule import Hazard, Manual, rule
 from tile_compiler.compilation import Equality
 from tile_compiler.signatures import Signature
-from tile_compiler.symbols import Dim, Sym, substitute
+from tile_compiler.symbols import Dim, Sym, divide_exactly, substitute, symbol
 
 MANUAL = Manual(
     "shape-depends-on-equal-constants",
@@ -41,7 +42,9 @@ def shape_depends_on_equal_constants(
     equalities: Sequence[Equality], signatures: Sequence[Signature]
 ) -> Iterator[Hazard]:
     seen: set[frozenset[Dim]] = set()
-    for left, right, location, broadcast, assumptions in equalities:
+    for equality in equalities:
+        _, _, location, broadcast, assumptions = equality
+        left, right = _cancelled(equality.left, equality.right)
         pair = frozenset([left, right])
         if pair in seen or not (_is_constant(left) and _is_constant(right)):
             continue
@@ -62,6 +65,16 @@ def shape_depends_on_equal_constants(
             help=("if an axis was reduced, keep it with `keepdims=True`; " if broadcast else "")
             + f"if they must be equal, say so with `ct.static_assert({left} == {right})`",
         )
+
+
+def _cancelled(left: Dim, right: Dim) -> tuple[Dim, Dim]:
+    """Of a reshape's `tm * tn` and `tm * tm`, what differs."""
+    for name in sorted(names(left) & names(right)):
+        factor = symbol(name)
+        one, other = divide_exactly(integral(left), factor), divide_exactly(integral(right), factor)
+        if one is not None and other is not None:
+            left, right = one, other
+    return left, right
 
 
 def _is_constant(extent: Dim) -> bool:

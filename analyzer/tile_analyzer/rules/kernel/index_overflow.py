@@ -1,18 +1,20 @@
 from __future__ import annotations
 
 import ast
+import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from tile_analyzer.rules.analysis import Analysis
-from tile_analyzer.rules.analysis.algebra import integral, terms
-from tile_analyzer.rules.analysis.indices import ELEMENT_ACCESSES, index_operands
-from tile_analyzer.rules.analysis.structure import RECASTS, dtype_of, maker
+from tile_analyzer.rules.analysis.algebra import integral, names, terms
+from tile_analyzer.rules.analysis.indices import ELEMENT_ACCESSES, TILE_ACCESSES, Indices, index_operands
+from tile_analyzer.rules.analysis.structure import RECASTS, dtype_of, function, literal, maker
 from tile_analyzer.rules.rule import Hazard, Manual, rule
 from tile_compiler.diagnostics import Label
 from tile_compiler.dtypes import int32, int64
 from tile_compiler.ir.core import Kind, Op, Value
 from tile_compiler.symbols import Dim, known_factor, product
-from tile_compiler.types import ArrayType
+from tile_compiler.types import ArrayType, Type
 
 MANUAL = Manual(
     "index-overflow",
@@ -41,58 +43,73 @@ MANUAL = Manual(
     """,
     silent="""
         A factor is widened first; the array is smaller; or the grid and the loops keep the product in
-        range. It is `info` where the size is not known and only `ct.IndexedWithInt64` hints that the array
-        is large.
+        range. It is `info` where the size is not known and only `ct.IndexedWithInt64` hints that a flat
+        array is large.
     """,
 )
 
 _LIMIT = 1 << 31
 
 
+class _Offset(NamedTuple):
+    value: Value
+    size: Dim | None  # Of the axis that it indexes.
+    unit: int = 1  # Elements for each step of it.
+
+
 @rule(MANUAL)
 def index_overflow(analysis: Analysis) -> Iterator[Hazard]:
+    structure = analysis.structure
+    arrays = [*structure.parameters, *(op.results[0] for op in structure.ops(Kind.ARRAY_AT))]
+    if not any(_may_be_long(getattr(array.type, "item", array.type)) for array in arrays):
+        return
     reported: set[Op] = set()
-    for op in analysis.structure.ops(*ELEMENT_ACCESSES, Kind.ARRAY_SLICE, Kind.LOAD, Kind.STORE):
-        for offset, size in _offsets(analysis, op):
-            for multiplication, highest in _suspects(analysis, offset):
-                known = isinstance(size, int) or highest is not None
-                if multiplication not in reported and (known or op.kind not in (Kind.LOAD, Kind.STORE)):
+    for op in structure.ops(*ELEMENT_ACCESSES, Kind.ARRAY_SLICE, *TILE_ACCESSES):
+        for offset in _offsets(analysis, op):
+            if suspect := _suspect(analysis, offset):
+                multiplication, highest = suspect
+                known = isinstance(offset.size, int) or highest is not None
+                # Only a flat array is likely to be that long on one axis.
+                flat = op.kind in ELEMENT_ACCESSES and len(index_operands(op)) == 1
+                if multiplication not in reported and (known or flat):
                     reported.add(multiplication)
-                    yield _hazard(analysis, op, multiplication, size, highest)
+                    yield _hazard(analysis, op, multiplication, offset.size, highest)
 
 
-def _offsets(analysis: Analysis, op: Op) -> Iterator[tuple[Value, Dim | None]]:
-    """The indices of an access that may have to pass 2^31, each with how far it must reach."""
-    array = op.operands[0].type
+def _may_be_long(array: Type) -> bool:
     if not isinstance(array, ArrayType):
+        return False
+    return (
+        array.index_dtype is int64 or math.prod(n for n in array.shape or () if isinstance(n, int)) > _LIMIT
+    )
+
+
+def _offsets(analysis: Analysis, op: Op) -> Iterator[_Offset]:
+    """The indices of an access into an axis that may be longer than 2^31."""
+    array = op.operands[0].type
+    if not isinstance(array, ArrayType) or not _may_be_long(array):
         return
-    sizes = array.shape or ()
-    wide = array.index_dtype is int64
-    if (
-        not wide
-        and not any(isinstance(size, int) and size > _LIMIT for size in sizes)
-        and not op.attributes.get("raw")
-    ):
-        return
-    pairs: list[tuple[Value, Dim | None]]
+    sizes = dict(enumerate(array.shape or ()))
     if op.kind is Kind.ARRAY_SLICE:
-        axis = op.attributes["axis"]
-        pairs = [(bound, sizes[axis] if sizes and axis is not None else None) for bound in op.operands[1:]]
+        offsets = [_Offset(bound, sizes.get(op.attributes["axis"])) for bound in op.operands[1:]]
     elif op.attributes.get("raw"):
-        pairs = [(op.operands[-1], product(sizes) if sizes and None not in sizes else None)]  # type: ignore[arg-type]
+        known = [size for size in sizes.values() if size is not None]
+        offsets = [_Offset(op.operands[-1], product(tuple(known)) if 0 < len(known) == len(sizes) else None)]
     elif op.kind in ELEMENT_ACCESSES:
-        pairs = [
-            (at, sizes[axis] if axis < len(sizes) else None) for axis, at in enumerate(index_operands(op))
-        ]
+        offsets = [_Offset(at, sizes.get(axis)) for axis, at in enumerate(index_operands(op))]
     else:
-        pairs = [
-            (at, size // step if isinstance(size := sizes[axis], int) and isinstance(step, int) else None)
-            for at, (axis, _, step) in zip(index_operands(op), analysis.indices.tile_axes(op), strict=False)
-            if axis < len(sizes)
+        axes = zip(index_operands(op), analysis.indices.tile_axes(op), strict=False)
+        offsets = [
+            _Offset(at, sizes.get(axis), step) for at, (axis, _, step) in axes if isinstance(step, int)
         ]
-    for offset, size in pairs:
-        if size > _LIMIT if isinstance(size, int) else wide and _may_be_large(analysis, size):
-            yield offset, size
+    for offset in offsets:
+        size = offset.size
+        if (
+            size > _LIMIT
+            if isinstance(size, int)
+            else array.index_dtype is int64 and _may_be_large(analysis, size)
+        ):
+            yield offset
 
 
 def _may_be_large(analysis: Analysis, size: Dim | None) -> bool:
@@ -102,37 +119,47 @@ def _may_be_large(analysis: Analysis, size: Dim | None) -> bool:
     return any((point(size) or 0) > _LIMIT for point in analysis.arithmetic.points(about, [2 * _LIMIT]))
 
 
-def _suspects(analysis: Analysis, offset: Value) -> Iterator[tuple[Op, int | None]]:
-    """The products that are known to pass 2^31; failing that, the coarsest one of unknown range."""
+def _suspect(analysis: Analysis, offset: _Offset) -> tuple[Op, int | None] | None:
+    """A product that is known to pass 2^31, and how far; failing that, the one that has to span the axis."""
     indices = analysis.indices
-    products = list(_products(analysis, offset))
-    narrow = [op for op in products if dtype_of(op.results[0]) is int32]
-    unbounded = []
-    for op in narrow:
+    spanning = []
+    for op, divisor in _products(analysis, offset.value):
         value = indices.of(op.results[0])
-        highest = indices.highest(value)
-        if not isinstance(highest, int):
-            unbounded.append((max((len(str(t).split("*")), known_factor(t)) for t in terms(value)), op))
-        elif highest >= _LIMIT:
-            yield op, highest
-            return
-    if unbounded and len(narrow) == len(products):  # Else the long stride is the one that was widened.
-        yield max(unbounded, key=lambda entry: entry[0])[1], None
+        narrow = dtype_of(op.results[0]) is int32
+        if narrow and isinstance(highest := indices.highest(value), int) and highest >= _LIMIT:
+            return op, highest
+        ceiling = indices.ceiling(value)
+        needed = offset.size * divisor // offset.unit if isinstance(offset.size, int) else _LIMIT + 1
+        if (ceiling is None or ceiling >= _LIMIT) and needed > _LIMIT and value != 0:
+            stride = max((_stride(indices, part) for part in terms(value)), default=(0, 0))
+            spanning.append((stride, not narrow, op))
+    _, wide, longest = max(spanning, key=lambda entry: entry[:2], default=(None, True, None))
+    return None if wide or longest is None else (longest, None)
 
 
-def _products(analysis: Analysis, offset: Value) -> Iterator[Op]:
-    """The products among the terms of a sum."""
-    pending, seen = [offset], {offset}
+def _stride(indices: Indices, part: Dim) -> tuple[int, int]:
+    """A rank for the factor of a term: any size is taken to exceed any number."""
+    return len(names(part) - indices.variables.keys()), known_factor(part)
+
+
+def _products(analysis: Analysis, offset: Value) -> Iterator[tuple[Op, int]]:
+    """The products among the terms of a sum, each with what it is divided by on the way."""
+    pending, seen = [(offset, 1)], {offset}
     while pending:
-        value = pending.pop()
-        op = maker(value)
-        fn = op and op.attributes.get("fn")
-        if op is not None and op.kind is Kind.BINARY and fn in ("mul", "shl"):
-            yield op
-        elif op is None or op.kind in RECASTS or (op.kind is Kind.BINARY and fn in ("add", "sub")):
-            sources = [source for source in analysis.structure.inputs(value) if source not in seen]
-            seen.update(sources)
-            pending += reversed(sources)
+        value, divisor = pending.pop()
+        op, fn = maker(value), function(value)
+        if op is None or op.kind in RECASTS or fn in ("add", "sub", "min", "max"):
+            sources = list(analysis.structure.inputs(value))
+        elif op.kind is Kind.SELECT:
+            sources = list(op.operands[1:])
+        elif fn == "floordiv" and isinstance(number := literal(op.operands[1]), int):
+            sources, divisor = [op.operands[0]], divisor * number
+        else:
+            sources = []
+            if fn in ("mul", "shl"):
+                yield op, divisor
+        pending += [(source, divisor) for source in reversed(sources) if source not in seen]
+        seen.update(sources)
 
 
 def _hazard(

@@ -1,10 +1,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from tile_analyzer.rules.analysis import Analysis
 from tile_analyzer.rules.analysis.algebra import integral, multiply, names, subtract
-from tile_analyzer.rules.analysis.structure import LOOPS, carried, dtype_of, maker, shape_of, uncast
+from tile_analyzer.rules.analysis.indices import may_be_integer
+from tile_analyzer.rules.analysis.structure import (
+    LOOPS,
+    RECASTS,
+    Structure,
+    carried,
+    dtype_of,
+    function,
+    initial,
+    literal,
+    maker,
+    shape_of,
+    uncast,
+)
 from tile_analyzer.rules.rule import Hazard, Manual, rule
 from tile_compiler.dtypes import bfloat16, float16
 from tile_compiler.ir.core import Kind, Op, Value
@@ -32,14 +46,25 @@ MANUAL = Manual(
             ct.store(Out, (ct.bid(0),), ct.sum(x * x, axis=1))
     """,
     silent="""
-        In float32, and where the dtype is not known; for a maximum or minimum; for fewer than 256 terms in
-        one sum, or fewer than 16 rounds of a loop that adds fewer than 256 terms in all.
+        In float32, and where the dtype is not known; for a maximum or minimum; for a sum of fewer than 256
+        terms, or a loop of fewer than 16 rounds that adds fewer than 256; for one `mma` over fewer than
+        1,024; for a sum that picks one lane, and a moving average. It is `info` where the length is not
+        known.
     """,
 )
 
 _HALVES = frozenset([float16, bfloat16])
 _LONG_SUM = 256
 _LONG_LOOP = 16
+_LONG_PRODUCT = 1024
+_FORGETFUL = 0.99  # A total that is scaled by less in each round remembers few terms.
+
+
+class _Sum(NamedTuple):
+    op: Op
+    total: Value
+    rounds: Dim | None  # None: a loop without a known end.
+    terms: Dim  # In each round.
 
 
 def _is_half(value: Value) -> bool:
@@ -48,84 +73,146 @@ def _is_half(value: Value) -> bool:
 
 @rule(MANUAL)
 def low_precision_accumulator(analysis: Analysis) -> Iterator[Hazard]:
+    reported: list[Value] = []
+    for each in (*_reductions(analysis), *_loops(analysis), *_products(analysis)):
+        total = each.op.results[0]
+        # One accumulator is one mistake, however many additions pass through it.
+        if any(
+            _is_part(analysis, total, other) or _is_part(analysis, other, total) for other in reported[-8:]
+        ):
+            continue
+        if (hazard := _judge(analysis, each)) is not None:
+            reported += [total] * hazard.proven
+            yield hazard
+
+
+def _is_part(analysis: Analysis, part: Value, total: Value) -> bool:
+    pending, seen = [total], {total}
+    while pending and part not in seen:
+        value = pending.pop()
+        op = maker(value)
+        if op is None or op.kind in RECASTS or op.kind is Kind.MMA or op.attributes.get("fn") == "add":
+            sources = {source for source in analysis.structure.inputs(value) if _is_half(source)} - seen
+            seen |= sources
+            pending += sources
+    return part in seen
+
+
+def _reductions(analysis: Analysis) -> Iterator[_Sum]:
+    for op in analysis.structure.ops(Kind.REDUCE, Kind.SCAN):
+        if op.attributes["fn"] == "add" and _is_half(op.results[0]) and not _picks_one_lane(op.operands[0]):
+            yield _Sum(op, op.results[0], 1, _terms(op))
+
+
+def _picks_one_lane(tile: Value) -> bool:
+    op = uncast(tile).op
+    if op is None or op.kind is not Kind.SELECT or literal(op.operands[2]) != 0:
+        return False
+    test = uncast(op.operands[0])
+    return function(test) == "eq" and any(
+        getattr(uncast(x).op, "kind", None) is Kind.IOTA for x in test.op.operands
+    )  # type: ignore[union-attr]
+
+
+def _loops(analysis: Analysis) -> Iterator[_Sum]:
     structure = analysis.structure
-    reported: set[Op | None] = set()
-    for op in structure.ops(Kind.REDUCE, Kind.SCAN):
-        if op.attributes["fn"] == "add" and _is_half(op.results[0]) and (terms := _terms(op)) is not None:
-            for hazard in _judge(analysis, op, op.results[0], 1, terms):
-                reported.add(op)
-                yield hazard
     for loop in structure.ops(*LOOPS):
         for total in filter(_is_half, carried(loop)):
-            for following, _ in structure.arrivals(total):
-                if (update := _accumulation(total, following)) is not None:
-                    parts = [update, *(maker(uncast(operand)) for operand in update.operands)]
-                    if reported.isdisjoint(parts):
-                        terms = next(filter(lambda n: n is not None, map(_terms, filter(None, parts))), None)
-                        yield from _judge(
-                            analysis, update, total, _rounds(analysis, loop), 1 if terms is None else terms
-                        )
+            updates = (_accumulation(structure, {total}, passed) for passed, _ in structure.arrivals(total))
+            if (update := next(filter(None, updates), None)) is not None:
+                rounds: Dim | None = 1
+                for each in structure.loops(update)[len(structure.loops(loop)) :]:
+                    count = _rounds(analysis, each)
+                    rounds = None if rounds is None or count is None else multiply(rounds, count)
+                addends = [update, *filter(None, (maker(uncast(operand)) for operand in update.operands))]
+                yield _Sum(update, total, rounds, next((n for n in map(_terms, addends) if n != 1), 1))
 
 
-def _terms(op: Op) -> Dim | None:
-    """How many numbers one element of the result adds up."""
-    shape = shape_of(op.operands[0]) if op.operands else None
-    if not shape or op.kind not in (Kind.MMA, Kind.REDUCE, Kind.SCAN):
-        return None
+def _products(analysis: Analysis) -> Iterator[_Sum]:
+    """Chains without a loop, at the link where they get long."""
+    lengths: dict[Value, int] = {}
+    for op in analysis.structure.ops(Kind.MMA):
+        if _is_half(op.results[0]) and isinstance(terms := _terms(op), int):
+            before = lengths.get(op.operands[2], 0)
+            lengths[op.results[0]] = before + terms
+            if terms >= _LONG_PRODUCT or 0 < before < _LONG_SUM <= before + terms:
+                yield _Sum(op, op.results[0], 1, before + terms)
+
+
+def _terms(op: Op) -> Dim:
+    """How many numbers one element of the result is known to add up."""
+    shape = shape_of(op.operands[0]) if op.kind in (Kind.MMA, Kind.REDUCE, Kind.SCAN) else None
+    if not shape or op.attributes.get("fn", "add") != "add" or not _is_half(op.results[0]):
+        return 1
     axes = [-1] if op.kind is Kind.MMA else op.attributes.get("axes") or [op.attributes.get("axis")]
-    return None if None in axes else integral(product(tuple(shape[axis] for axis in axes)))
+    return 1 if None in axes else integral(product(tuple(shape[axis] for axis in axes)))  # type: ignore[no-any-return]
 
 
-def _accumulation(total: Value, following: Value, depth: int = 8) -> Op | None:
+def _accumulation(structure: Structure, totals: set[Value], following: Value, depth: int = 8) -> Op | None:
     """The addition or `mma` through which a carried total reaches its next value."""
-    op = maker(uncast(following))
-    if op is None or depth == 0:
+    following = uncast(following)
+    op = following.op
+    if op is None or depth == 0 or following in totals:
         return None
-    if op.kind is Kind.MMA or (op.kind is Kind.BINARY and op.attributes["fn"] in ("add", "sub")):
-        for operand in op.operands[2:] if op.kind is Kind.MMA else op.operands:
-            if _is_rescaled(total, operand):
-                return op
-            if inner := _accumulation(total, operand, depth // 2):
-                return inner
-    return None
+    if maker(following) is None:  # The result of a branch, or of an inner loop that takes the total over.
+        if op.kind in LOOPS:
+            totals = totals | {inner for inner in carried(op) if initial(inner) in totals}
+        sources = [passed for passed, _ in structure.arrivals(following)] if following in op.results else []
+    elif op.kind is Kind.MMA or function(following) in ("add", "sub"):
+        sources = list(op.operands[2:] if op.kind is Kind.MMA else op.operands)
+        if any(_keeps(totals, source) for source in sources):
+            return op
+    else:
+        sources = list(op.operands[1:]) if op.kind is Kind.SELECT else []
+    return next(filter(None, (_accumulation(structure, totals, x, depth // 2) for x in sources)), None)
 
 
-def _is_rescaled(total: Value, value: Value) -> bool:
-    op = maker(value := uncast(value))
-    scaled = op is not None and op.attributes.get("fn") == "mul" and total in map(uncast, op.operands)
-    return value is total or scaled
+def _keeps(totals: set[Value], value: Value) -> bool:
+    """Whether it is the total, perhaps rescaled."""
+    value = uncast(value)
+    if value.op is None or function(value) != "mul":
+        return value in totals
+    factors = value.op.operands
+    fades = any(number is not None and abs(number) < _FORGETFUL for number in map(literal, factors))
+    return not fades and not totals.isdisjoint(map(uncast, factors))
 
 
 def _rounds(analysis: Analysis, loop: Op) -> Dim | None:
-    if loop.kind is not Kind.FOR:
-        return None
-    start, stop, step = map(analysis.indices.of, loop.operands[:3])
-    span = subtract(stop, start)
-    if step == 0 or (highest := analysis.indices.highest(span)) is None:
-        return None
-    rounds: Dim = apply("cdiv", highest, step)
-    return rounds
+    indices = analysis.indices
+    for parameter in loop.regions[0].parameters:
+        counter = indices.variables.get(str(indices.of(parameter))) if may_be_integer(parameter) else None
+        if (
+            counter is not None
+            and counter.kind == "counter"
+            and counter.stop is not None
+            and counter.step != 0
+        ):
+            span = indices.highest(subtract(counter.stop, counter.start))
+            return None if span is None else apply("cdiv", span, counter.step)
+    return None
 
 
-def _judge(analysis: Analysis, op: Op, total: Value, rounds: Dim | None, terms: Dim) -> Iterator[Hazard]:
+def _judge(analysis: Analysis, each: _Sum) -> Hazard | None:
+    op, total, rounds, terms = each
     dtype = dtype_of(total)
-    advice = (
-        "keep the accumulator in `ct.float32`" if rounds != 1 else "convert with `.astype(ct.float32)` first"
-    )
+    first = rounds == 1 and op.kind is not Kind.MMA
+    advice = "convert with `.astype(ct.float32)` first" if first else "keep the accumulator in `ct.float32`"
     advice += ", and narrow only the result"
     if rounds is None:
-        yield Hazard(op.location, f"this loop accumulates in {dtype}, however long it runs", help=advice)
-        return
+        return Hazard(op.location, f"this loop accumulates in {dtype}, however long it runs", help=advice)
     count = multiply(rounds, terms)
-
-    def is_long(count: int, rounds: int) -> bool:
-        return count >= _LONG_SUM or rounds >= _LONG_LOOP
-
-    point = analysis.arithmetic.example([count, rounds], is_long)
+    point = analysis.arithmetic.example(
+        [count, rounds], lambda n, rounds: n >= _LONG_SUM or rounds >= _LONG_LOOP
+    )
     # A tile's extent that nothing fixes may be long or short. A loop over an array grows with the array.
     open_extent = not names(count).isdisjoint(analysis.arithmetic.extents) and isinstance(rounds, int)
-    if point is not None or open_extent:
-        many = f"{point.describe(count)}{point(count)}" if point and not open_extent else str(count)
-        stall = "256" if dtype is bfloat16 else "2048"
-        message = f"{many} terms are added up in {dtype}, where adding 1 to {stall} changes nothing"
-        yield Hazard(op.location, message, not open_extent, help=advice)
+    if point is None and not open_extent:
+        return None
+    many = f"{point.describe(count)}{point(count)}" if point and not open_extent else str(count)
+    stall = f"adding 1 to {256 if dtype is bfloat16 else 2048}"
+    return Hazard(
+        op.location,
+        f"{many} terms are added up in {dtype}, where {stall} changes nothing",
+        not open_extent,
+        help=advice,
+    )

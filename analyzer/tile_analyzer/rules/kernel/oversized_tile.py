@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tile_analyzer.rules.analysis import Analysis
 from tile_analyzer.rules.analysis.algebra import all_atoms, integral, names
 from tile_analyzer.rules.analysis.lanes import ELEMENTWISE
-from tile_analyzer.rules.analysis.structure import dtype_of, initial, maker, shape_of
+from tile_analyzer.rules.analysis.structure import dtype_of, initial, literal, maker, shape_of
 from tile_analyzer.rules.rule import Hazard, Manual, rule
 from tile_compiler.diagnostics import Label
 from tile_compiler.ir.core import Kind, Op, Value
@@ -43,28 +43,35 @@ MANUAL = Manual(
 _REGISTER_FILE = 256 * 1024
 _LONG_ROW = 131072
 _PASSES_ON = ELEMENTWISE | {Kind.RESHAPE, Kind.PERMUTE, Kind.SCAN, Kind.MMA}
+_FILLERS = frozenset([Kind.CONSTANT, Kind.BROADCAST, Kind.IOTA])
 
 
 @rule(MANUAL)
 def oversized_tile(analysis: Analysis) -> Iterator[Hazard]:
-    reported: set[Op] = set()
+    reported: set[Value] = set()
     for op in analysis.structure.ops(Kind.MMA, Kind.REDUCE, Kind.SCAN):
         for tile in op.operands:
-            count = _elements(tile)
-            given = ""
+            count, given = _elements(tile), ""
             if not isinstance(count, int):
-                given, count = _at_long_rows(analysis, count)
-            size = count * min(dtype.bitwidth for dtype in dtype_of(tile).options) // 8
-            if size > _REGISTER_FILE and (origin := _origin(analysis, tile)) and origin not in reported:
-                reported.add(origin)
-                use = {Kind.MMA: "a matrix product", Kind.SCAN: "a scan"}.get(op.kind, "a reduction")
-                yield Hazard(
-                    origin.location,
-                    f"{given}a tile of {tile.type} takes {size // 1024} KiB, and the register file has 256",
-                    not given,
-                    (Label(op.location, f"{use} needs all of it at once"),),
-                    "use a smaller tile, and loop over the rest",
+                given, count = (
+                    _at_long_rows(analysis, tile) if op.kind is not Kind.MMA and not reported else ("", 0)
                 )
+            if count * 8 <= _REGISTER_FILE:
+                continue
+            size = count * min(dtype.bitwidth for dtype in dtype_of(tile).options) // 8
+            if size > _REGISTER_FILE and tile not in reported:
+                kin = _of_equal_size(analysis, tile)
+                fresh = reported.isdisjoint(kin)
+                reported.update(kin)
+                if fresh and (origin := _origin(analysis, kin)) is not None:
+                    use = {Kind.MMA: "a matrix product", Kind.SCAN: "a scan"}.get(op.kind, "a reduction")
+                    yield Hazard(
+                        origin.location,
+                        f"{given}a tile of {tile.type} takes {size // 1024} KiB; the register file has 256",
+                        not given,
+                        (Label(op.location, f"{use} needs all of it at once"),),
+                        "use a smaller tile, and loop over the rest",
+                    )
 
 
 def _elements(tile: Value) -> Dim | None:
@@ -72,35 +79,48 @@ def _elements(tile: Value) -> Dim | None:
     return None if shape is None else product(shape)
 
 
-def _at_long_rows(analysis: Analysis, count: Dim | None) -> tuple[str, int]:
-    """The size of a tile that grows with an array, for a long array."""
-    if analysis.premises.source == "launch" and any(
-        atom.op == "next_power_of_two" for atom in all_atoms(count)
-    ):
-        count = integral(count)
-        if len(names(count)) == 1:
-            for point in analysis.arithmetic.points(names(count), [_LONG_ROW]):
-                return point.describe(count), point(count) or 0
+def _at_long_rows(analysis: Analysis, tile: Value) -> tuple[str, int]:
+    """The length of a tile that a launch makes as long as a row, for a long row."""
+    extents = [extent for extent in shape_of(tile) or () if extent != 1]
+    if analysis.premises.source == "launch" and len(extents) == 1 and not analysis.structure.ops(Kind.MMA):
+        length = integral(extents[0])
+        if len(names(length)) == 1 and any(atom.op == "next_power_of_two" for atom in all_atoms(length)):
+            for point in analysis.arithmetic.points(names(length), [_LONG_ROW]):
+                return point.describe(length), point(length) or 0
     return "", 0
 
 
-def _origin(analysis: Analysis, tile: Value) -> Op | None:
-    """The first operation on the way that has as many elements. A constant counts only as an accumulator."""
-    count = _elements(tile)
-    while True:
-        op = maker(tile)
-        if op is None:
-            first = initial(tile)
-            sources = [first] if first else [passed for passed, _ in analysis.structure.arrivals(tile)]
-        elif op.kind in _PASSES_ON:
-            sources = list(op.operands[2:] if op.kind is Kind.MMA else op.operands[op.kind is Kind.SELECT :])
-        else:
-            return op
-        sources = [source for source in sources if _elements(source) == count]
-        if not sources:
-            return op
-        tile = min(sources, key=_is_filler)
+def _of_equal_size(analysis: Analysis, tile: Value) -> list[Value]:
+    """A tile, and those with as many elements from which it is made."""
+    count, found = _elements(tile), {tile: None}
+    pending = [tile]
+    while pending:
+        op = maker(value := pending.pop())
+        if op is None or op.kind in _PASSES_ON:
+            sources = op.operands[2:] if op and op.kind is Kind.MMA else analysis.structure.inputs(value)
+            fresh = [source for source in sources if source not in found and _elements(source) == count]
+            found.update(dict.fromkeys(fresh))
+            pending += fresh
+    return list(found)
 
 
-def _is_filler(value: Value) -> bool:
-    return value.op is not None and value.op.kind in (Kind.CONSTANT, Kind.BROADCAST)
+def _origin(analysis: Analysis, kin: list[Value]) -> Op | None:
+    """An accumulator's start; else the first read; else the first operation that is more than a filler."""
+    starts = {initial(value) for value in kin} | {
+        value.op.operands[2]
+        for value in kin
+        if value.op and value.op.kind is Kind.MMA and literal(value.op.operands[2]) is not None
+    }
+
+    def preference(value: Value) -> tuple[object, ...]:
+        assert value.op is not None
+        kind = value.op.kind
+        return (
+            value not in starts,
+            kind not in (Kind.LOAD, Kind.GATHER),
+            kind in _FILLERS,
+            analysis.structure.rank(value.op),
+        )
+
+    origin = min(filter(maker, kin), key=preference, default=None)
+    return origin and origin.op

@@ -3,35 +3,41 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from tile_analyzer.rules.analysis import Analysis
-from tile_analyzer.rules.analysis.padding.leaks import Leak, function_of
-from tile_analyzer.rules.analysis.structure import dtype_of
+from tile_analyzer.rules.analysis.structure import dtype_of, function_of
 from tile_compiler.diagnostics import Fix, Rewrite
 from tile_compiler.enums import PaddingMode
 from tile_compiler.ir.core import Kind, Op
 
+if TYPE_CHECKING:
+    from tile_analyzer.rules.analysis.padding.leaks import Leak
+
 _NOUNS = {"add": "sum", "mul": "product", "min": "minimum", "max": "maximum", "custom": "reduction"}
 
 
-def worth_reporting(analysis: Analysis, leaks: list[Leak]) -> list[Leak]:
+def leaks_of(analysis: Analysis) -> list[Leak]:
+    return analysis.padding.leaks if analysis.structure.ops(Kind.REDUCE, Kind.SCAN, Kind.MMA) else []
+
+
+def worth_reporting(leaks: Iterable[Leak]) -> list[Leak]:
     """One for each read, a proven one if there is any."""
     chosen: dict[Op, Leak] = {}
     for leak in sorted(leaks, key=lambda leak: not leak.ragged):
-        edge = leak.meeting.edge
+        reduction, edge = leak.meeting.reduction, leak.meeting.edge
         # An axis that a matrix product takes in one tile is a head size or the like, and fills that tile.
-        whole = leak.meeting.reduction.kind is Kind.MMA and analysis.indices.varying(edge.position) == [
-            edge.lane
-        ]
+        whole = reduction.kind is Kind.MMA and str(edge.position) == edge.lane
         if leak.ragged or not whole:
-            chosen.setdefault(edge.read, leak)
+            chosen.setdefault(leak.meeting.read, leak)
     return list(chosen.values())
 
 
 def noun(reduction: Op) -> str:
     if reduction.kind is Kind.MMA:
         return "matrix product"
-    return "reverse scan" if reduction.kind is Kind.SCAN else _NOUNS[function_of(reduction)]
+    return "scan" if reduction.kind is Kind.SCAN else _NOUNS[function_of(reduction)]
 
 
 def lanes_text(analysis: Analysis, leak: Leak) -> str:
@@ -44,11 +50,11 @@ def lanes_text(analysis: Analysis, leak: Leak) -> str:
         if count > 1
         else f"the last of {point(extent)} lanes is"
     )
-    if edge.axis is None:
+    if leak.meeting.axis is None:
         return f"{given}{lanes} masked off"
-    name = analysis.structure.name(edge.read.operands[0])
+    name = analysis.structure.name(leak.meeting.read.operands[0])
     size = f", which has {edge.size} elements" if isinstance(edge.size, int) else ""
-    return f"{given}{lanes} past the end of axis {edge.axis} of `{name}`{size}"
+    return f"{given}{lanes} past the end of axis {leak.meeting.axis} of `{name}`{size}"
 
 
 def padding_fix(load: Op, mode: PaddingMode | None) -> Fix | None:
@@ -79,7 +85,7 @@ def padding_fix(load: Op, mode: PaddingMode | None) -> Fix | None:
 def advice(leak: Leak, mode: PaddingMode | None) -> str:
     if mode is None:
         return f"clear these lanes with `ct.where` just before the {noun(leak.meeting.reduction)}"
-    if leak.meeting.edge.read.kind is Kind.GATHER:
+    if leak.meeting.read.kind is Kind.GATHER:
         value = {PaddingMode.ZERO: "0", PaddingMode.NEG_INF: "-math.inf"}.get(mode, "math.inf")
         return f"gather with `padding_value={value}`, or clear these lanes with `ct.where`"
     return f"load with `padding_mode=ct.PaddingMode.{mode.name}`, or clear these lanes with `ct.where`"

@@ -1,17 +1,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from tile_analyzer.rules.analysis import Analysis
-from tile_analyzer.rules.analysis.algebra import all_atoms, names, slope
-from tile_analyzer.rules.analysis.arithmetic import ROUND_SIZES, Point
-from tile_analyzer.rules.analysis.flow import trace
-from tile_analyzer.rules.analysis.indices import BLOCK_IDS, Access, accessed_tile, may_be_integer
-from tile_analyzer.rules.analysis.structure import maker, uncast
+from tile_analyzer.rules.analysis.algebra import all_atoms, names
+from tile_analyzer.rules.analysis.clashes import Clash, clashes
+from tile_analyzer.rules.analysis.indices import BLOCK_IDS, accessed_tile, may_be_integer
+from tile_analyzer.rules.analysis.lanes import Lanes
+from tile_analyzer.rules.analysis.structure import uncast
 from tile_analyzer.rules.rule import Hazard, Manual, rule
 from tile_compiler.enums import MemoryOrder
-from tile_compiler.ir.core import Kind, Op, Value
+from tile_compiler.ir.core import Kind, Value
 from tile_compiler.symbols import Dim
 
 MANUAL = Manual(
@@ -37,7 +36,7 @@ MANUAL = Manual(
     silent="""
         The update is atomic or under a lock; a condition or a mask leaves one block to store; every block
         stores the same data; the grid has one block on that axis; or the place is itself loaded from
-        memory.
+        memory. It is `info` where the race needs a flag or a divisor that nothing in sight fixes.
     """,
 )
 
@@ -45,101 +44,31 @@ _ATOMICS = (Kind.ATOMIC, Kind.ATOMIC_CAS)
 _UNKNOWABLE = frozenset([*_ATOMICS, Kind.OPAQUE, Kind.POISON])
 
 
-class Clash(NamedTuple):
-    """Two blocks at one element. The first is block 0."""
-
-    axis: int
-    first: Point
-    second: Point
-
-
 @rule(MANUAL)
 def store_race(analysis: Analysis) -> Iterator[Hazard]:
-    structure, indices = analysis.structure, analysis.indices
-    read = {op.attributes["axis"] for op in structure.ops(Kind.BLOCK_ID)}
-    axes = [
-        axis
-        for axis, extent in enumerate(indices.grid)
-        if extent != 1 and (axis in read or extent is not None)
-    ]
-    for store in structure.ops(Kind.STORE, Kind.SCATTER) if axes else ():
+    for store in analysis.structure.ops(Kind.STORE, Kind.SCATTER):
         if store.attributes.get("memory_order") not in (None, MemoryOrder.WEAK):
             continue
-        if (access := indices.access(store)) is None:
-            continue
-        for clash in _clashes(analysis, store, access, axes):
-            if (what := _conflict(analysis, store, access, clash)) and _both_store(
-                analysis, store, access, clash
-            ):
-                yield _hazard(analysis, store, access, clash, what)
+        for clash in clashes(analysis, store):
+            sure = None if _is_coordinated(analysis, clash) else _both_store(analysis, clash)
+            if sure is not None and (what := _conflict(analysis, clash)):
+                yield _hazard(analysis, clash, what, sure)
                 break
 
 
-def _hazard(analysis: Analysis, store: Op, access: Access, clash: Clash, what: str) -> Hazard:
+def _hazard(analysis: Analysis, clash: Clash, what: str, sure: bool) -> Hazard:
     block = BLOCK_IDS[clash.axis].text
-    # The clash may hang on a symbol, as in `bid // splits`, which could be 1.
-    divisors = [
-        part
-        for position in access.positions
-        for atom in all_atoms(position)
-        if any(block in names(argument) for argument in atom.args)
-        for part in atom.args
-        if not names(part) <= analysis.indices.variables.keys()
-    ]
-    name = analysis.structure.name(access.array)
-    return Hazard(
-        store.location,
-        f"blocks race to store into `{name}`: {clash.first.describe(*divisors)}"
-        f"those where {block} is 0 and {clash.second.values[block]} {what}",
-        not divisors or analysis.premises.source != "body",
-        help="give each block a place of its own, use an atomic, or let only one block store",
+    first, second = (
+        ", ".join(str(point.values[each.text]) for each in BLOCK_IDS) for point in (clash.first, clash.second)
     )
-
-
-def _clashes(analysis: Analysis, store: Op, access: Access, axes: list[int]) -> Iterator[Clash]:
-    indices = analysis.indices
-    about = indices.closure(*access.positions)
-    for axis in axes:
-        block = BLOCK_IDS[axis].text
-        if store.kind is Kind.STORE and any(slope(at, block) not in (0, None) for at in access.positions):
-            continue
-        divisors = [
-            atom.args[1]
-            for position in access.positions
-            for atom in all_atoms(position)
-            if atom.op == "%" and atom.args[0] == BLOCK_IDS[axis]
-        ]
-        for first in analysis.arithmetic.points(about, ROUND_SIZES[:1]):
-            first.values |= {name: 0 for name in about if _is_data(analysis, name)} | {
-                str(b): 0 for b in BLOCK_IDS
-            }
-            first.values |= {f"num_blocks({other})": 1 << 20 for other in range(3)}
-            limit = first(indices.grid[axis])
-            for other in (1, *filter(None, map(first, divisors))):
-                second = first.copy()
-                second.values[block] = other
-                if (limit is None or other < limit) and _meet(access, start := first.copy(), second):
-                    yield Clash(axis, start, second)
-
-
-def _is_data(analysis: Analysis, name: str) -> bool:
-    return name in analysis.indices.variables and analysis.indices.variables[name].kind == "data"
-
-
-def _meet(access: Access, first: Point, second: Point) -> bool:
-    """Moves the first block along its lanes to the element at which the second one starts."""
-    if not (first.begin(*access.positions) and second.begin(*access.positions)):
-        return False
-    for position in access.positions:
-        here, there = first(position), second(position)
-        if here is None or there is None:
-            return False
-        lanes = first.indices.varying(position, "lane")
-        if here != there and len(lanes) == 1 and (rate := first(slope(position, lanes[0]))):
-            if (lane := (there - here) // rate) not in (first.range(lanes[0]) or ()):
-                return False
-            first.values[lanes[0]] = lane
-    return all(first(position) == second(position) for position in access.positions)
+    name = analysis.structure.name(clash.access.array)
+    given = clash.first.describe(*clash.sizes)
+    return Hazard(
+        clash.store.location,
+        f"blocks race to store into `{name}`: {given}blocks ({first}) and ({second}) {what}",
+        sure and (not given or analysis.premises.source != "body"),
+        help=f"give each `ct.{block}` a place of its own, use an atomic, or let only one block store",
+    )
 
 
 def _depends(analysis: Analysis, values: list[Value], axis: int) -> bool:
@@ -151,82 +80,107 @@ def _depends(analysis: Analysis, values: list[Value], axis: int) -> bool:
     )
 
 
-def _conflict(analysis: Analysis, store: Op, access: Access, clash: Clash) -> str | None:
+def _loaded(analysis: Analysis, *dims: Dim) -> list[Value]:
+    """The data that has a say in some expressions."""
+    variables = analysis.indices.variables
+    found = (variables.get(name) for name in sorted(analysis.indices.closure(*dims)))
+    return [each.value for each in found if each and each.kind == "data" and each.value]
+
+
+def _is_coordinated(analysis: Analysis, clash: Clash) -> bool:
+    """By a lock, by a ticket that picks the last block, or by a place that comes from memory."""
+    structure, array = analysis.structure, clash.access.array
+    if structure.ops(*_ATOMICS):
+        before = (op for op in structure.ops(Kind.IF) if structure.rank(op) < structure.rank(clash.store))
+        if any(x.op and x.op.kind in _ATOMICS for x in structure.upstream(op.operands[0] for op in before)):
+            return True
+    if (parameter := structure.parameter(array)) is None or "..." in parameter.path:
+        return True
+    return _depends(analysis, [array, *_loaded(analysis, *clash.access.positions)], clash.axis)
+
+
+def _both_store(analysis: Analysis, clash: Clash) -> bool | None:
+    """None if a condition may stop one of the two blocks. False if it takes a flag to let both through."""
+    structure, indices, store = analysis.structure, analysis.indices, clash.store
+    points = clash.first, clash.second
+    counters = [
+        indices.of(loop.regions[0].parameters[0]) for loop in structure.loops(store) if loop.kind is Kind.FOR
+    ]
+    if not all(
+        indices.is_loaded(counter) or point.begin(counter) for counter in counters for point in points
+    ):
+        return None
+    sure = True
+    for condition, holds in [
+        *structure.guards(store),
+        *[(store.operands[1], True)] * (store.kind is Kind.SCATTER),
+    ]:
+        test = indices.of(condition)
+        moved = any(clash.first.values.get(name) for name in indices.varying(test, "lane", "counter"))
+        selects = moved or _depends(analysis, [condition], clash.axis)
+        if indices.varying(test, "data"):
+            if selects and not _reads(analysis, condition, clash.access.array):
+                return None
+            continue
+        passes = holds is not None and all(point.begin(test) and _is(point(test), holds) for point in points)
+        equalities = [atom for atom in all_atoms(test) if atom.op == "=="]
+        if selects:
+            if not passes or (equalities and indices.symbols(test) - indices.symbols(*indices.grid)):
+                return None  # With other sizes an equality may single out one of these very blocks.
+        elif not indices.varying(test):
+            if not passes and any(1 in atom.args or 2 in atom.args for atom in all_atoms(test)):
+                return None  # As in `if splits == 1`.
+            sure = sure and not names(test)
+    return sure
+
+
+def _is(value: object, holds: bool) -> bool:
+    return value is not None and bool(value) == holds
+
+
+def _reads(analysis: Analysis, value: Value, array: Value) -> bool:
+    """Looking before storing protects nothing."""
+    sources = (source.op for source in analysis.structure.upstream([value]))
+    return any(op and op.kind in (Kind.LOAD, Kind.GATHER) and op.operands[0] is array for op in sources)
+
+
+def _conflict(analysis: Analysis, clash: Clash) -> str | None:
     """What the two blocks do, if the outcome depends on their order."""
-    indices, tile = analysis.indices, accessed_tile(store)
+    indices, tile, access = analysis.indices, accessed_tile(clash.store), clash.access
+    numbers: list[Dim] = []  # What the stored element is computed from.
 
-    def differs(*dims: Dim) -> bool:
-        if not (clash.first.begin(*dims) and clash.second.begin(*dims)):
-            return False
-        pairs = [(clash.first(dim), clash.second(dim)) for dim in dims]
-        return any(None not in pair and pair[0] != pair[1] for pair in pairs)
+    def differs(dim: Dim) -> bool:
+        both = clash.first.begin(dim) and clash.second.begin(dim)
+        return both and None not in (pair := (clash.first(dim), clash.second(dim))) and pair[0] != pair[1]
 
-    def is_data(value: Value, lanes: tuple[Dim, ...]) -> bool:
+    def is_data(value: Value, lanes: Lanes) -> bool:
         """Arithmetic on indices is computed, not followed: `bid // 2` is the same in blocks 0 and 1."""
         if may_be_integer(value) and not indices.varying(number := indices.at(value, lanes), "data"):
             numbers.append(number)
             return False
         return True
 
-    numbers: list[Dim] = []
-    for value, lanes in trace(indices, [(tile, indices.lanes(tile))], is_data):
-        op = maker(value)
-        if op is not None and op.kind in (Kind.LOAD, Kind.GATHER) and (source := indices.access(op, lanes)):
+    for value, lanes in analysis.flow.trace([(tile, indices.lanes(tile))], is_data):
+        if (op := value.op) is None:
+            continue
+        if op.kind is Kind.FOR and value in op.results:
+            numbers += map(indices.of, op.operands[:2])
+        elif op.kind in (Kind.LOAD, Kind.GATHER) and (source := indices.access(op, lanes)):
             if source.array is access.array and source.positions == access.positions:
                 if uncast(tile) is not value:
                     return "both load, change and store the same element"
                 continue
             numbers += source.positions
-            loaded = [
-                indices.variables[name].value
-                for at in source.positions
-                for name in indices.varying(at, "data")
-            ]
-            for at in filter(None, [*loaded, source.array]):
-                numbers += _indices_behind(analysis, at)
-    return "write different data to the same element" if any(map(differs, numbers)) else None
+            numbers += _indices_behind(analysis, [source.array, *_loaded(analysis, *source.positions)])
+    return "write different data to the same element" if any(map(differs, dict.fromkeys(numbers))) else None
 
 
-def _indices_behind(analysis: Analysis, value: Value) -> Iterator[Dim]:
-    """The places from which a loaded index came, and the bounds of a slice."""
+def _indices_behind(analysis: Analysis, values: list[Value]) -> Iterator[Dim]:
+    """The places from which loaded indices came, and the bounds of slices."""
     indices = analysis.indices
-    for source in analysis.structure.upstream([value]):
-        if (op := source.op) is not None and op.kind is Kind.ARRAY_SLICE:
+    makers = (value.op for value in analysis.structure.upstream(values) if value.op is not None)
+    for op in sorted(makers, key=analysis.structure.rank):
+        if op.kind in (Kind.ARRAY_SLICE, Kind.LIST_ITEM):
             yield indices.of(op.operands[1])
-        elif op is not None and op.kind in (Kind.LOAD, Kind.GATHER) and (access := indices.access(op)):
+        elif op.kind in (Kind.LOAD, Kind.GATHER) and (access := indices.access(op)):
             yield from access.positions
-
-
-def _both_store(analysis: Analysis, store: Op, access: Access, clash: Clash) -> bool:
-    structure, indices = analysis.structure, analysis.indices
-    branches = [op.operands[0] for op in structure.ops(Kind.IF) if structure.rank(op) < structure.rank(store)]
-    if structure.ops(*_ATOMICS) and any(v.op and v.op.kind in _ATOMICS for v in structure.upstream(branches)):
-        return False  # A lock, or a ticket that picks the last block.
-    about = indices.closure(*access.positions)
-    loaded = [indices.variables[name].value for name in about if _is_data(analysis, name)]
-    if _depends(analysis, [access.array, *filter(None, loaded)], clash.axis):
-        return False
-    tests = [(guard.condition, guard.holds) for guard in structure.guards(store)]
-    if store.kind is Kind.SCATTER:
-        tests.append((store.operands[1], True))
-    for condition, holds in tests:
-        test = indices.of(condition)
-        lanes = indices.varying(test, "lane")
-        if _depends(analysis, [condition], clash.axis) or any(clash.first.values.get(lane) for lane in lanes):
-            for point in (clash.first, clash.second):
-                if (
-                    holds is None
-                    or not point.begin(test)
-                    or (value := point(test)) is None
-                    or bool(value) != holds
-                ):
-                    return False
-            if (
-                any(atom.op == "==" for atom in all_atoms(test))
-                and not names(test) <= indices.variables.keys()
-            ):
-                return False  # With other sizes it may single out one of these very blocks.
-    counters = [
-        indices.of(loop.regions[0].parameters[0]) for loop in structure.loops(store) if loop.kind is Kind.FOR
-    ]
-    return clash.first.begin(*counters) and clash.second.begin(*counters)

@@ -3,13 +3,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tile_analyzer.rules.analysis import Analysis
-from tile_analyzer.rules.analysis.algebra import names
-from tile_analyzer.rules.analysis.arithmetic import ROUND_SIZES, Point
+from tile_analyzer.rules.analysis.algebra import names, sign
+from tile_analyzer.rules.analysis.arithmetic import ROUND_SIZES
 from tile_analyzer.rules.analysis.indices import GRID_SIZES, TILE_ACCESSES
-from tile_analyzer.rules.analysis.offsets import counts_elements
+from tile_analyzer.rules.analysis.points import Point
 from tile_analyzer.rules.rule import Hazard, Manual, rule
 from tile_compiler.ir.core import Kind, Op
-from tile_compiler.symbols import Dim
+from tile_compiler.symbols import Dim, apply
 
 MANUAL = Manual(
     "tile-out-of-bounds",
@@ -43,43 +43,42 @@ _MAX_VARIABLES = 4  # Every combination of their first and last values is tried.
 @rule(MANUAL)
 def tile_out_of_bounds(analysis: Analysis) -> Iterator[Hazard]:
     indices = analysis.indices
-    verdicts: dict[tuple[object, ...], Point | None] = {}
+    inside: set[tuple[Dim, Dim, Dim]] = set()
     for op in analysis.structure.ops(*TILE_ACCESSES):
-        axes = list(indices.tile_axes(op))
-        for axis, index, step in axes:
-            if index == 0:
+        for axis, index, step in indices.tile_axes(op):
+            if index == 0 or (key := (index, step, indices.size(op.operands[0], axis))) in inside:
                 continue
-            size = indices.size(op.operands[0], axis)
-            key = index, step, size
-            if verdicts.get(key, True) is None:
-                continue
-            verdicts[key] = _escape(analysis, None, index, step, size)
-            if verdicts[key] is None or (point := _escape(analysis, op, index, step, size)) is None:
-                continue
-            if all(counts_elements(indices, op, *along) is None for along in axes):
-                yield _hazard(analysis, op, axis, index, step, size, point)
-            break
+            if _escape(analysis, None, *key) is None:
+                inside.add(key)
+            elif (point := _escape(analysis, op, *key)) is not None:
+                yield _hazard(analysis, op, axis, *key, point)
+                break
 
 
 def _escape(analysis: Analysis, op: Op | None, index: Dim, step: Dim, size: Dim) -> Point | None:
     """A point at which the tile is outside, if every round size has one. With `op`, it runs there."""
-    indices, arithmetic = analysis.indices, analysis.arithmetic
+    indices = analysis.indices
     about = indices.closure(index)
-    if any(indices.variables[name].kind == "data" for name in about & indices.variables.keys()):
-        return None
     symbols = about - indices.variables.keys() - {blocks.text for blocks in GRID_SIZES}
     # Only a size and an index that are made of the same symbols can be compared.
     comparable = names(size) <= symbols <= names(size) | names(step) and not indices.varying(size)
+    if not (comparable or _may_be_negative(analysis, index)) or indices.is_loaded(index):
+        return None
+    if (variable := indices.variables.get(str(index))) and variable[1:4] == (0, apply("cdiv", size, step), 1):
+        return None
+    tests = [] if op is None else _tests(analysis, op, about, names(size) | names(step))
+    variables = [name for name in indices.variables if name in about]
+    if tests is None or len(variables) > _MAX_VARIABLES:
+        return None
+    watched = indices.closure(*(test for test, _ in tests))
     found = None
-    for sample in arithmetic.points(about | names(size), ROUND_SIZES[: 3 if symbols else 1]):
-        for point in _corners(sample, [name for name in indices.variables if name in about]):
+    for sample in analysis.arithmetic.points(about | names(size), ROUND_SIZES[: 3 if symbols else 1]):
+        for point in _corners(sample, variables, watched):
             if (tile := point(index)) is None:
                 continue
-            below = tile < 0 and (comparable or isinstance(indices.lowest(index), int))
             beyond = comparable and tile * (point(step) or 0) >= (point(size) or 1 << 62)
-            if (below or beyond) and (
-                op is None or _runs(analysis, op, point, about | names(size) | names(step))
-            ):
+            below = tile < 0 and (comparable or _may_be_negative(analysis, index))
+            if (below or beyond) and (op is None or _runs(analysis, op, point, tests)):
                 found = found or point
                 break
         else:
@@ -87,27 +86,55 @@ def _escape(analysis: Analysis, op: Op | None, index: Dim, step: Dim, size: Dim)
     return found
 
 
-def _corners(point: Point, variables: list[str]) -> Iterator[Point]:
-    """Each variable at its first value and, where that is known, at its last."""
+def _may_be_negative(analysis: Analysis, index: Dim) -> bool:
+    """Whatever the symbols are."""
+    starts = (analysis.indices.variables[name].start for name in analysis.indices.varying(index))
+    if all(sign(dim) in (0, 1) for dim in (index, *starts)):
+        return False
+    return isinstance(lowest := analysis.indices.lowest(index), int) and lowest < 0
+
+
+def _corners(point: Point, variables: list[str], watched: set[str]) -> Iterator[Point]:
+    """Each variable at its ends, as far as they are known, and next to them if a guard tests it."""
     if not variables:
         yield point
-    elif len(variables) <= _MAX_VARIABLES and (values := point.range(variables[0])):
+    elif values := point.range(variables[0]):
+        count = 3 if variables[0] in watched else 1
         bounded = point.indices.variables[variables[0]].stop is not None
-        for value in dict.fromkeys([values[0], values[-bounded]]):
+        for value in dict.fromkeys([*values[:count], *(values[-count:] if bounded else ())]):
             corner = point.copy()
             corner.values[variables[0]] = value
-            yield from _corners(corner, variables[1:])
+            yield from _corners(corner, variables[1:], watched)
 
 
-def _runs(analysis: Analysis, op: Op, point: Point, known: set[str]) -> bool:
-    indices = analysis.indices
-    for test in analysis.arithmetic.conditions(op):
-        if not names(test) <= known | indices.variables.keys():
-            return False
-    for loop in analysis.structure.loops(op):
-        if loop.kind is Kind.FOR and not point.begin(indices.of(loop.regions[0].parameters[0])):
-            return False
-    return analysis.arithmetic.runs(op, point) is True
+def _tests(
+    analysis: Analysis, op: Op, about: set[str], sizes: frozenset[str]
+) -> list[tuple[Dim, bool]] | None:
+    """The conditions that may protect an access, each with its needed value. None if one is unclear."""
+    structure, indices = analysis.structure, analysis.indices
+    variables = about & indices.variables.keys()
+    counters = {indices.variables[name].value for name in variables}
+    tests = []
+    for condition, holds in structure.guards(op):
+        test = indices.of(condition)
+        if holds is not None and not indices.varying(test, "data") and names(test) <= about | sizes:
+            tests.append((test, holds))
+        elif not variables or any(
+            value in counters
+            or (value.op and value.op.kind is Kind.BLOCK_ID and str(indices.of(value)) in about)
+            for value in structure.upstream([condition])
+        ):
+            return None
+    return tests
+
+
+def _runs(analysis: Analysis, op: Op, point: Point, tests: list[tuple[Dim, bool]]) -> bool:
+    loops = (loop for loop in analysis.structure.loops(op) if loop.kind is Kind.FOR)
+    counters = (analysis.indices.of(loop.regions[0].parameters[0]) for loop in loops)
+    return all(analysis.indices.is_loaded(counter) or point.begin(counter) for counter in counters) and all(
+        point.begin(test) and (value := point(test)) is not None and bool(value) == holds
+        for test, holds in tests
+    )
 
 
 def _hazard(analysis: Analysis, op: Op, axis: int, index: Dim, step: Dim, size: Dim, point: Point) -> Hazard:

@@ -3,7 +3,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tile_analyzer.rules.analysis import Analysis
-from tile_analyzer.rules.kernel.padding_reports import advice, lanes_text, noun, padding_fix, worth_reporting
+from tile_analyzer.rules.kernel.padding_reports import (
+    advice,
+    lanes_text,
+    leaks_of,
+    noun,
+    padding_fix,
+    worth_reporting,
+)
 from tile_analyzer.rules.rule import Hazard, Manual, rule
 from tile_compiler.diagnostics import Label
 
@@ -39,10 +46,8 @@ MANUAL = Manual(
 
 @rule(MANUAL)
 def undefined_padding(analysis: Analysis) -> Iterator[Hazard]:
-    for leak in worth_reporting(
-        analysis, [x for x in analysis.padding.leaks if x.content.sort == "undetermined"]
-    ):
-        read, reduction = leak.meeting.edge.read, leak.meeting.reduction
+    for leak in worth_reporting(leak for leak in leaks_of(analysis) if leak.content.sort == "undetermined"):
+        read, reduction = leak.meeting.read, leak.meeting.reduction
         mode = analysis.padding.cure(leak)
         yield Hazard(
             read.location,

@@ -1,14 +1,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from tile_analyzer.rules.analysis import Analysis
-from tile_analyzer.rules.analysis.padding.leaks import Leak
-from tile_analyzer.rules.analysis.structure import shape_of
-from tile_analyzer.rules.kernel.padding_reports import advice, lanes_text, noun, padding_fix, worth_reporting
+from tile_analyzer.rules.analysis.structure import dtype_of, shape_of
+from tile_analyzer.rules.kernel.padding_reports import (
+    advice,
+    lanes_text,
+    leaks_of,
+    noun,
+    padding_fix,
+    worth_reporting,
+)
 from tile_analyzer.rules.rule import Hazard, Manual, rule
 from tile_compiler.diagnostics import Label
 from tile_compiler.ir.core import Op
+
+if TYPE_CHECKING:
+    from tile_analyzer.rules.analysis.padding.leaks import Leak
 
 MANUAL = Manual(
     "wrong-padding-identity",
@@ -44,31 +54,34 @@ MANUAL = Manual(
 
 @rule(MANUAL)
 def wrong_padding_identity(analysis: Analysis) -> Iterator[Hazard]:
-    padding = analysis.padding
-    # Of the reads that meet in one reduction, the widest is to blame: the scores, and not their bias.
+    leaks = [leak for leak in leaks_of(analysis) if leak.content.sort != "undetermined"]
     blamed: dict[Op, Leak] = {}
-    for leak in sorted(
-        padding.leaks, key=lambda leak: (not leak.ragged, -_rank(leak), _order(analysis, leak))
-    ):
-        if leak.content.sort != "undetermined" and not padding.is_compensated(leak.meeting.reduction):
-            blamed.setdefault(leak.meeting.reduction, leak)
-    for leak in worth_reporting(analysis, list(blamed.values())):
-        read, reduction = leak.meeting.edge.read, leak.meeting.reduction
+    for leak in sorted(leaks, key=lambda leak: _blame(analysis, leak)):
+        blamed.setdefault(leak.meeting.reduction, leak)
+    for leak in worth_reporting(x for x in blamed.values() if not analysis.padding.is_compensated(x.meeting)):
+        read, reduction = leak.meeting.read, leak.meeting.reduction
         held = f"{leak.content.number + 0:g}" if leak.content.sort == "number" else "values computed from it"
-        mode = padding.cure(leak)
+        mode = analysis.padding.cure(leak)
         yield Hazard(
             read.location,
             f"padding changes the result of a {noun(reduction)}: {lanes_text(analysis, leak)}",
-            leak.ragged,
+            leak.ragged and not _may_be_counts(analysis, leak),
             (Label(reduction.location, f"here the padding lanes hold {held}"),),
             advice(leak, mode),
             padding_fix(read, mode),
         )
 
 
-def _rank(leak: Leak) -> int:
-    return len(shape_of(leak.meeting.edge.read.results[0]) or ())
+def _blame(analysis: Analysis, leak: Leak) -> tuple[object, ...]:
+    """Of the reads that meet in a reduction: one that can mend it, and scores before their bias."""
+    read = leak.meeting.read
+    rank = len(shape_of(read.results[0]) or ())
+    return not leak.ragged, analysis.padding.cure(leak) is None, -rank, analysis.structure.rank(read)
 
 
-def _order(analysis: Analysis, leak: Leak) -> int:
-    return analysis.structure.rank(leak.meeting.edge.read)
+def _may_be_counts(analysis: Analysis, leak: Leak) -> bool:
+    """Libraries take the maximum of lengths and counts, which zero does not disturb."""
+    meeting = leak.meeting
+    integers = all(dtype.is_integer for dtype in dtype_of(meeting.read.results[0]).options)
+    library = analysis.premises.source == "launch" and not isinstance(meeting.edge.size, int)
+    return integers and library and leak.content.number == 0 and noun(meeting.reduction) == "maximum"

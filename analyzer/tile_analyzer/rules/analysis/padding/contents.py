@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from tile_analyzer.rules.analysis.algebra import names, sign, slope, subtract
-from tile_analyzer.rules.analysis.arithmetic import Point
-from tile_analyzer.rules.analysis.flow import Element, feeds
+from tile_analyzer.rules.analysis.flow import Element, Flow
 from tile_analyzer.rules.analysis.indices import may_be_integer
-from tile_analyzer.rules.analysis.lanes import Lanes, aligned
-from tile_analyzer.rules.analysis.padding.edges import Edge
+from tile_analyzer.rules.analysis.lanes import REARRANGEMENTS, Lanes, aligned
+from tile_analyzer.rules.analysis.padding.edges import Edge, Edges
 from tile_analyzer.rules.analysis.padding.numbers import INFINITY, compute
-from tile_analyzer.rules.analysis.structure import RECASTS, dtype_of, maker, uncast
+from tile_analyzer.rules.analysis.points import Point
+from tile_analyzer.rules.analysis.structure import dtype_of, maker, uncast
 from tile_compiler.dtypes import DType, bool_
 from tile_compiler.enums import PADDING_VALUES, PaddingMode
 from tile_compiler.ir.core import Kind, Op, Value
@@ -21,6 +22,10 @@ from tile_compiler.symbols import Dim
 
 _STANDS_FOR_INFINITY = 1e3  # People write -1e4 or -1e30 for a lane that must lose.
 _MAX_DEPTH = 80
+_COMPARISONS = frozenset(["eq", "ne", "lt", "le", "gt", "ge"])
+
+Reads = frozenset[Op | None]  # Those whose padding a value comes from. None: a mask at the edge made it.
+MASKED: Reads = frozenset([None])
 
 
 class Content(NamedTuple):
@@ -28,13 +33,14 @@ class Content(NamedTuple):
 
     sort: Literal["number", "data", "undetermined", "unsure"]
     number: float = 0
-    reads: frozenset[Op] = frozenset()  # Those whose padding it comes from.
+    reads: Reads = frozenset()
 
 
 DATA = Content("data")
 UNSURE = Content("unsure")
 
 
+@lru_cache(maxsize=2048)
 def mentions(lanes: Lanes, lane: str) -> bool:
     return any(lane in names(coordinate) for coordinate in lanes)
 
@@ -52,15 +58,36 @@ def combine(fn: str, left: Content, right: Content, *, integers: bool = False) -
             return UNSURE
     if tainted := _undetermined([left, right]):
         return tainted
-    if UNSURE in (left, right) or fn in ("eq", "ne", "lt", "le", "gt", "ge"):
-        return UNSURE if reads or UNSURE in (left, right) else DATA
+    if UNSURE in (left, right):
+        return UNSURE
+    if fn in _COMPARISONS:
+        return _compared(fn, left, right, integers) if reads else DATA
     if left.sort == right.sort:
         return Content("data", reads=reads)
     first = left.sort == "number"
     return _with_data(fn, left.number if first else right.number, first, reads)
 
 
-def _with_data(fn: str, number: float, first: bool, reads: frozenset[Op]) -> Content:
+def _compared(fn: str, left: Content, right: Content, integers: bool) -> Content:
+    """Padding meets data. A limit is taken to be positive, and a wanted integer may be zero."""
+    padding, other = (left, right) if left.reads else (right, left)
+    if padding.sort != "number" or other != DATA:
+        return UNSURE
+    if padding.number == 0 and fn in ("eq", "ne"):
+        return padding._replace(number=True) if integers and fn == "eq" else UNSURE
+    if padding.number != 0 and abs(padding.number) < _STANDS_FOR_INFINITY:
+        return UNSURE
+    truth = compute(fn, *((padding.number, 1) if padding is left else (1, padding.number)))
+    return (
+        padding._replace(number=True)
+        if truth
+        else padding._replace(number=False)
+        if padding.number
+        else UNSURE
+    )
+
+
+def _with_data(fn: str, number: float, first: bool, reads: Reads) -> Content:
     """A number meets data. A factor is taken to be positive, as scales are."""
     extreme = not abs(number) < _STANDS_FOR_INFINITY
     if fn == "div" and not first and (number == 0 or math.isinf(number)):
@@ -86,7 +113,11 @@ def _either(contents: list[Content]) -> Content:
 
 
 class Contents:
-    def __init__(self, edge: Edge, point: Point, modes: Mapping[Op, PaddingMode]) -> None:
+    def __init__(
+        self, flow: Flow, edges: Edges, edge: Edge, point: Point, modes: Mapping[Op, PaddingMode]
+    ) -> None:
+        self.flow = flow
+        self.edges = edges
         self.edge = edge
         self.point = point
         self.modes = modes  # In place of those that some loads ask for.
@@ -121,7 +152,9 @@ class Contents:
             return self._joined(value, lanes)
         if op.kind in (Kind.LOAD, Kind.GATHER):
             return self._read(op, lanes)
-        inputs = feeds(self.indices, value, lanes)
+        inputs = self.flow.feeds(value, lanes)
+        if op.kind in REARRANGEMENTS:
+            return self.of(inputs[0])
         if op.kind is Kind.SELECT:
             return self._select(*inputs)
         if op.kind is Kind.COMPARE and (mask := self._mask(op, inputs)) is not None:
@@ -142,7 +175,7 @@ class Contents:
         return DATA if along and self._own.isdisjoint(self.indices.varying(test)) else UNSURE
 
     def _joined(self, value: Value, lanes: Lanes) -> Content:
-        inputs = feeds(self.indices, value, lanes)
+        inputs = self.flow.feeds(value, lanes)
         branch = value.op is not None and value.op.kind is Kind.IF and len(inputs) == 2
         if branch and (truth := self._exactly(self.indices.of(value.op.operands[0]))) is not None:  # type: ignore[union-attr]
             return self.of(inputs[not truth])
@@ -169,7 +202,7 @@ class Contents:
             return _converted(first, op.results[0])
         if kind is Kind.REDUCE:
             return first if fn in ("min", "max") or first.number == (fn == "mul") else _summed(first)
-        kept = kind in RECASTS or kind is Kind.EXTRACT or (kind is Kind.BITCAST and first.number == 0)
+        kept = kind is Kind.EXTRACT or (kind is Kind.BITCAST and first.number == 0)
         return first if kept else UNSURE
 
     def _mask(self, op: Op, inputs: list[Element]) -> Content | None:
@@ -184,7 +217,7 @@ class Contents:
             if rate is None or not (exact := sign(rate)):
                 return UNSURE
         truth = compute(op.attributes["fn"], exact, 0)
-        return Content("number", bool(truth), frozenset([self.edge.read]))
+        return Content("number", bool(truth), MASKED)
 
     def _select(self, condition: Element, yes: Element, no: Element) -> Content:
         test = self.of(condition)
@@ -199,7 +232,7 @@ class Contents:
         return _either(arms)
 
     def _read(self, op: Op, lanes: Lanes) -> Content:
-        own = frozenset([op])
+        own: Reads = frozenset([op])
         if op.kind is Kind.LOAD:
             outside, certain = self._outside(op, lanes)
             mode = self.modes.get(op, op.attributes.get("padding"))
@@ -221,25 +254,21 @@ class Contents:
 
     def _outside(self, op: Op, lanes: Lanes) -> tuple[bool | None, bool]:
         """Whether this element lies outside its array, and whether that is more than a likely guess."""
-        access = self.indices.access(op, lanes)
-        if access is None or op.attributes.get("check_bounds") is False:
+        if (extents := self.edges.extents(op, lanes, self.edge.lane)) is None:
             return None, False
         verdict: bool | None = False
-        for position, size in zip(access.positions, access.sizes, strict=True):
-            if self.edge.lane in names(position):
-                excess = self._exactly(subtract(position, size))
-                if position == self.edge.position and size == self.edge.size:
-                    return True, True
-                if excess is not None and excess >= 0:
-                    return True, True
-                if excess is None and position == self.edge.position:
-                    return True, False  # Arrays that are read side by side are as long as each other.
-                if excess is None:
-                    verdict = None
+        for position, size, _ in extents:
+            excess = self._exactly(subtract(position, size))
+            if excess is not None and excess >= 0:
+                return True, True
+            if excess is None and position == self.edge.position:
+                return True, False  # Arrays that are read side by side are as long as each other.
+            if excess is None:
+                verdict = None
         return verdict, True
 
 
-def _filled(fill: Content, reads: frozenset[Op]) -> Content:
+def _filled(fill: Content, reads: Reads) -> Content:
     """A fill that is computed, such as the row's mean, was chosen to cancel later."""
     if not reads or fill.reads:
         return fill

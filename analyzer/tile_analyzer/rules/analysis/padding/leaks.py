@@ -7,19 +7,28 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
 
-from tile_analyzer.rules.analysis.algebra import all_atoms, names
-from tile_analyzer.rules.analysis.arithmetic import Arithmetic
-from tile_analyzer.rules.analysis.flow import Element, factors, trace
+from tile_analyzer.rules.analysis import Analysis
+from tile_analyzer.rules.analysis.algebra import add, integral, multiply, sign, slope
+from tile_analyzer.rules.analysis.flow import Element
 from tile_analyzer.rules.analysis.lanes import Lanes
-from tile_analyzer.rules.analysis.padding.contents import Content, Contents, combine, mentions
-from tile_analyzer.rules.analysis.padding.edges import Edge, Witness, edges, find_witness
+from tile_analyzer.rules.analysis.padding.contents import MASKED, Content, Contents, combine, mentions
+from tile_analyzer.rules.analysis.padding.edges import Edge, Edges, Witness
+from tile_analyzer.rules.analysis.padding.evidence import is_ragged
 from tile_analyzer.rules.analysis.padding.numbers import Bounds
-from tile_analyzer.rules.analysis.structure import RECASTS, dtype_of, maker, shape_of, uncast
-from tile_analyzer.rules.premises import Premises
-from tile_compiler.dtypes import DType
+from tile_analyzer.rules.analysis.points import Point
+from tile_analyzer.rules.analysis.structure import (
+    RECASTS,
+    dtype_of,
+    function,
+    function_of,
+    identity_of,
+    literal,
+    shape_of,
+    uncast,
+)
 from tile_compiler.enums import PaddingMode
 from tile_compiler.ir.core import Kind, Op, Value
-from tile_compiler.symbols import Dim, Sym
+from tile_compiler.symbols import Sym
 
 _NEGLIGIBLE = 1e-30
 
@@ -29,6 +38,8 @@ class Meeting(NamedTuple):
 
     reduction: Op
     elements: list[Element]
+    read: Op
+    axis: int | None  # Of its array; None where its own mask sets the limit.
     edge: Edge
     witness: Witness
 
@@ -39,56 +50,69 @@ class Leak(NamedTuple):
     ragged: bool  # Something in sight shows that there is padding.
 
 
-def function_of(reduction: Op) -> str:
-    """`add`, `mul`, `min`, `max` or `custom`. A custom one that starts from one extreme seeks the other."""
-    fn: str = reduction.attributes.get("fn", "add")
-    if fn == "custom" and isinstance(identity := _identity(reduction), int | float):
-        dtype = dtype_of(reduction.operands[0])
-        integer = isinstance(dtype, DType) and dtype.is_signed
-        if math.isinf(identity) or (integer and identity in dtype.bounds):  # type: ignore[union-attr]
-            return "max" if identity < 0 else "min"
-    return fn
-
-
-def _identity(reduction: Op) -> object:
-    return (reduction.attributes.get("identities") or (None,))[0]
-
-
 class Padding:
-    def __init__(self, arithmetic: Arithmetic, premises: Premises) -> None:
-        self.arithmetic = arithmetic
-        self.indices = arithmetic.indices
-        self.structure = arithmetic.indices.structure
-        self.premises = premises
+    def __init__(self, analysis: Analysis) -> None:
+        self.analysis = analysis
+        self.structure, self.indices, self.flow = analysis.structure, analysis.indices, analysis.flow
+        self.edges = Edges(analysis)
         self.bounds = Bounds(self.structure)
         self.meetings = list(self._meetings())
+        self._cures: dict[frozenset[Op], PaddingMode | None] = {}
         self.leaks = [
             Leak(meeting, content, self._is_ragged(meeting))
             for meeting, content in self._contents(self.meetings, {})
-            if meeting.edge.read in content.reads
+            if (meeting.read in content.reads or content.reads >= MASKED)
             and self.is_neutral(meeting, content) is False
-            and not self.structure.written.isdisjoint(meeting.reduction.results)
+            and self._is_stored(meeting)
         ]
 
     def _meetings(self) -> Iterator[Meeting]:
-        witnesses: dict[tuple[object, ...], Witness | None] = {}
         for reduction in self.structure.ops(Kind.REDUCE, Kind.SCAN, Kind.MMA):
             for elements, lane in self._reduced(reduction):
-                for value, lanes in trace(self.indices, elements, partial(_is_along, lane)):
-                    if (read := maker(value)) is None or read.kind not in (Kind.LOAD, Kind.GATHER):
-                        continue
-                    for edge in edges(self.indices, read, lanes, lane):
-                        nesting = self.structure.enclosing
-                        key = edge.lane, edge.position, edge.size, nesting(read), nesting(reduction)
-                        if key not in witnesses:
-                            witnesses[key] = find_witness(self.arithmetic, edge, reduction)
-                        if (witness := witnesses[key]) is not None:
-                            yield Meeting(reduction, elements, edge, witness)
+                for value, lanes in self.flow.trace(elements, partial(_is_along, lane)):
+                    if (read := value.op) is not None and (
+                        read.kind is Kind.LOAD or read.kind is Kind.GATHER
+                    ):
+                        for edge, axis in self.edges.of(read, lanes, lane):
+                            if (witness := self.edges.witness(edge, read, reduction)) is not None:
+                                yield Meeting(reduction, elements, read, axis, edge, witness)
+
+    def _is_ragged(self, meeting: Meeting) -> bool:
+        return meeting.witness.reached and is_ragged(
+            self.analysis, self.edges, meeting.edge, meeting.read, meeting.axis
+        )
+
+    def _is_stored(self, meeting: Meeting) -> bool:
+        """The ragged tile comes in the last round, so what that passes on to the next does not count."""
+        position, ending = meeting.edge.position, None
+        for name in self.indices.varying(position, "counter"):
+            counter = self.indices.variables[name].value
+            rising = (rate := slope(position, name)) is not None and sign(rate) == 1
+            if rising and counter and counter.op in self.structure.loops(meeting.reduction):
+                ending = counter.op
+        return not self.structure.written(ending).isdisjoint(self._totals(meeting.reduction))
+
+    def _totals(self, op: Op) -> list[Value]:
+        """The results that take in the last lane. Of a forward scan, that is only its last part."""
+        if op.kind is not Kind.SCAN or op.attributes["reverse"]:
+            return list(op.results)
+        axis, whole = op.attributes["axis"], shape_of(op.results[0])
+        return [
+            use.results[0]
+            for use in self.structure.ops(Kind.EXTRACT)
+            if use.operands[0] in op.results
+            and axis is not None
+            and whole
+            and (part := shape_of(use.results[0]))
+            and len(use.operands) > len(part) == len(whole)
+            and multiply(add(self.indices.of(use.operands[1 + axis]), 1), integral(part[axis]))
+            == integral(whole[axis])
+        ]
 
     def _reduced(self, op: Op) -> Iterator[tuple[list[Element], str]]:
         """The elements that an operation merges, and each lane along which it does."""
         if op.kind is Kind.MMA:
-            elements = factors(self.indices, op, self.indices.lanes(op.results[0]) or ())
+            elements = self.flow.factors(op, self.indices.lanes(op.results[0]) or ())
             merged = (elements[0][1] or ())[-1:]
         else:
             tile = op.operands[0]
@@ -97,22 +121,27 @@ class Padding:
                 tile = tile.op.operands[0]
             lanes = self.indices.lanes(tile) or ()
             elements = [(tile, lanes)]
-            # A forward scan meets the padding only after the last lane that counts.
-            axes = [op.attributes["axis"]] if op.attributes.get("reverse") else op.attributes.get("axes")
+            axes = (
+                [op.attributes["axis"]]
+                if op.kind is Kind.SCAN and self._totals(op)
+                else op.attributes.get("axes")
+            )
             merged = tuple(lane for axis, lane in enumerate(lanes) if whole or axis in (axes or ()))
         yield from ((elements, lane.text) for lane in merged if isinstance(lane, Sym))
 
     def _contents(
         self, meetings: list[Meeting], modes: Mapping[Op, PaddingMode]
     ) -> Iterator[tuple[Meeting, Content]]:
-        evaluators: dict[tuple[object, ...], Contents] = {}
+        evaluators: dict[tuple[Edge, Point], Contents] = {}
         for meeting in meetings:
             key = meeting.edge, meeting.witness.point
             if key not in evaluators:
-                evaluators[key] = Contents(meeting.edge, meeting.witness.point, modes)
+                evaluators[key] = Contents(self.flow, self.edges, *key, modes)
             first, *second = map(evaluators[key].of, meeting.elements)
-            integers = all(option.is_integer for option in dtype_of(meeting.elements[0][0]).options)
-            yield meeting, combine("mul", first, *second, integers=integers) if second else first
+            if second:
+                integers = all(option.is_integer for option in dtype_of(meeting.elements[0][0]).options)
+                first = combine("mul", first, *second, integers=integers)
+            yield meeting, first
 
     def is_neutral(self, meeting: Meeting, content: Content) -> bool | None:
         reduction, number = meeting.reduction, content.number
@@ -122,7 +151,7 @@ class Padding:
         if fn in ("add", "mul"):
             return abs(number - (fn == "mul")) < _NEGLIGIBLE
         if fn == "custom":
-            identity = _identity(reduction)
+            identity = identity_of(reduction)
             return True if number == identity else False if (number, identity) == (0, 1) else None
         if math.isnan(number):
             return not reduction.attributes.get("propagate_nan")
@@ -157,58 +186,42 @@ class Padding:
         )
         return number == 0 and len(pair) > 1 and flipped
 
-    def is_compensated(self, reduction: Op) -> bool:
-        """Whether a product is taken straight off the sum, as the padding's share would be."""
-        for use, total in self._uses(reduction.results[0]):
-            if use.attributes.get("fn") == "sub" and use.operands[0] is total:
-                amount = maker(uncast(use.operands[1]))
-                if amount is not None and amount.attributes.get("fn") == "mul":
-                    return True
-        return False
+    def is_compensated(self, meeting: Meeting) -> bool:
+        """Whether a multiple of the number of padding lanes is taken off the sum again."""
+        differences = [op for op in self.structure.ops(Kind.BINARY) if op.attributes["fn"] == "sub"]
+        return function_of(meeting.reduction) == "add" and any(
+            self._counts_padding(op.operands[1], meeting.witness)
+            and meeting.reduction.results[0] in self.structure.upstream(op.operands[:1])
+            for op in differences
+        )
+
+    def _counts_padding(self, value: Value, witness: Witness, depth: int = 4) -> bool:
+        op = (value := uncast(value)).op
+        if op is not None and function(value) == "mul" and depth:
+            return any(self._counts_padding(factor, witness, depth - 1) for factor in op.operands)
+        if (number := literal(value)) is not None:
+            return number == witness.lanes != 1
+        is_integer = all(option.is_integer for option in dtype_of(value).options)
+        return is_integer and witness.point(self.indices.of(value)) == witness.lanes
 
     def cure(self, leak: Leak) -> PaddingMode | None:
         """The padding mode under which these loads are neutral in every reduction that they reach."""
-        reads = leak.content.reads if leak.content.sort == "undetermined" else {leak.meeting.edge.read}
-        meetings = [meeting for meeting in self.meetings if meeting.edge.read in reads]
-        for mode in (PaddingMode.ZERO, PaddingMode.NEG_INF, PaddingMode.POS_INF):
-            contents = self._contents(meetings, dict.fromkeys(reads, mode))
-            if all(self.is_neutral(meeting, content) for meeting, content in contents):
-                return mode
-        return None
+        together = leak.content.reads if leak.content.sort == "undetermined" else ()
+        reads = frozenset([leak.meeting.read, *filter(None, together)])
+        if reads not in self._cures:
+            modes = PaddingMode.ZERO, PaddingMode.NEG_INF, PaddingMode.POS_INF
+            self._cures[reads] = next((mode for mode in modes if self._is_cure(reads, mode)), None)
+        return self._cures[reads]
 
-    def _is_ragged(self, meeting: Meeting) -> bool:
-        edge, indices = meeting.edge, self.indices
-        if not meeting.witness.reached:
-            return False
-        if edge.axis is None or edge.read.attributes.get("padding") not in (None, PaddingMode.UNDETERMINED):
-            return True  # The read itself provides for padding.
-        extent = indices.variables[edge.lane].stop
-        sizes = names(edge.size)
-        if not (names(edge.position) | names(extent)) - indices.variables.keys() <= sizes:
-            return False
-        if not sizes or (self.premises.source == "declared" and _is_named(edge)):
-            return True
-        if self.premises.source != "launch":
-            return False
-        ends = [
-            indices.variables[name].stop for name in indices.closure(edge.position) & indices.variables.keys()
-        ]
-        return any(_rounds_up(end, sizes) for end in ends)
+    def _is_cure(self, reads: frozenset[Op], mode: PaddingMode) -> bool:
+        meetings = [meeting for meeting in self.meetings if meeting.read in reads]
+        # The other undetermined loads are taken to be mended too.
+        others = {leak.meeting.read for leak in self.leaks if leak.content.sort == "undetermined"}
+        contents = self._contents(
+            meetings, dict.fromkeys(others, PaddingMode.ZERO) | dict.fromkeys(reads, mode)
+        )
+        return all(self.is_neutral(meeting, content) for meeting, content in contents)
 
 
 def _is_along(lane: str, _: Value, lanes: Lanes) -> bool:
     return mentions(lanes, lane)
-
-
-def _is_named(edge: Edge) -> bool:
-    shape = getattr(edge.read.operands[0].type, "shape", None)
-    return shape is not None and edge.axis is not None and shape[edge.axis] is not None
-
-
-def _rounds_up(dim: Dim | None, sizes: frozenset[str]) -> bool:
-    """Code that rounds a size up expects it not to be round."""
-    return any(
-        atom.op != "//" or () in atom.args[0].terms
-        for atom in all_atoms(dim)
-        if atom.op in ("cdiv", "next_power_of_two", "//") and not sizes.isdisjoint(names(atom.args[0]))
-    )

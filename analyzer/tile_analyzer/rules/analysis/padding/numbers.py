@@ -7,7 +7,15 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from tile_analyzer.rules.analysis.structure import RECASTS, Structure, dtype_of, initial, maker
+from tile_analyzer.rules.analysis.structure import (
+    RECASTS,
+    Structure,
+    dtype_of,
+    function,
+    initial,
+    literal,
+    maker,
+)
 from tile_compiler.dtypes import DType
 from tile_compiler.ir.core import Kind, Op, Value
 
@@ -92,14 +100,14 @@ class Bounds:
         if fn in ("neg", "sub"):
             low, high = (0, 0) if fn == "neg" else (low, high)
             return low - other_high, high - other_low
-        if fn == "max" and any((maker(x) or op).attributes.get("fn") == "neg" for x in op.operands[1:]):
+        if fn == "max" and op.kind is Kind.BINARY and any(map(_is_negation, op.operands)):
             return 0, INFINITY  # `maximum(x, -x)`
         if fn in ("min", "max"):
             pick = min if fn == "min" else max
             return pick(low, other_low), pick(high, other_high)
         if fn == "add":
             return low + other_low, high + other_high
-        if fn in ("mul", "div") and (op.kind is not Kind.BINARY or op.operands[0] is not op.operands[1]):
+        if fn in ("mul", "div") and (op.kind is not Kind.BINARY or not _are_alike(*op.operands)):
             # A factor of unknown sign beside a magnitude is taken for a scale.
             if other_high <= 0 <= low or high <= 0 <= other_low:
                 return -INFINITY, 0
@@ -112,6 +120,25 @@ class Bounds:
         ):
             return -INFINITY, INFINITY
         return 0, INFINITY
+
+
+def _is_negation(value: Value) -> bool:
+    return function(value) == "neg" or (function(value) == "sub" and literal(value.op.operands[0]) == 0)  # type: ignore[union-attr]
+
+
+def _are_alike(one: Value, other: Value, depth: int = 4) -> bool:
+    """Whether the same expression is written twice."""
+    first, second = maker(one), maker(other)
+    if one is other or first is None or second is None or depth == 0:
+        return one is other
+    same = (first.kind, first.attributes, len(first.operands)) == (
+        second.kind,
+        second.attributes,
+        len(second.operands),
+    )
+    return same and all(
+        _are_alike(*pair, depth - 1) for pair in zip(first.operands, second.operands, strict=True)
+    )
 
 
 def _of_dtype(value: Value) -> tuple[float, float]:

@@ -1,0 +1,127 @@
+"""Pairs of blocks whose stores land on one element."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tile_analyzer.rules.analysis import Analysis
+from tile_analyzer.rules.analysis.algebra import all_atoms, multiply, names, slope, subtract
+from tile_analyzer.rules.analysis.arithmetic import RAGGED_SIZES, ROUND_SIZES
+from tile_analyzer.rules.analysis.indices import BLOCK_IDS, GRID_SIZES, Access, Indices
+from tile_analyzer.rules.analysis.points import Point
+from tile_compiler.ir.core import Kind, Op
+from tile_compiler.symbols import Dim
+
+_LARGE_GRID = 1 << 20
+
+Block = tuple[int, ...]
+
+
+class Clash(NamedTuple):
+    store: Op
+    access: Access
+    axis: int  # Of the grid. The two blocks differ along it.
+    first: Point
+    second: Point
+    sizes: list[
+        Dim | None
+    ]  # With other values of these, as with 1 in `bid // splits`, the blocks may stay apart.
+
+
+def clashes(analysis: Analysis, store: Op) -> Iterator[Clash]:
+    indices = analysis.indices
+    read = {op.attributes["axis"] for op in analysis.structure.ops(Kind.BLOCK_ID)}
+    axes = [axis for axis in range(3) if axis in read and indices.grid[axis] != 1]
+    if store.kind is Kind.STORE:
+        own = [index for _, index, _ in indices.tile_axes(store)]
+        axes = [axis for axis in axes if BLOCK_IDS[axis] not in own]
+    if not axes or (access := indices.access(store)) is None:
+        return
+    about = indices.closure(*access.positions)
+    data = [name for name in about if name in indices.variables and indices.variables[name].kind == "data"]
+    for axis in axes:
+        if any(_keeps_apart(indices, position, axis) for position in access.positions):
+            continue
+        moving = [at for at in access.positions if BLOCK_IDS[axis].text in indices.closure(at)]
+        if not all(_is_comparable(analysis, position, axis) for position in moving):
+            continue
+        sizes = [
+            *moving,
+            *(
+                indices.variables[name].stop
+                for at in moving
+                for name in indices.varying(at, "lane", "counter")
+            ),
+        ]
+        samples = (ROUND_SIZES[0], RAGGED_SIZES[0])[: 1 + bool(indices.symbols(*moving))]
+        for sample in analysis.arithmetic.points(about | names(indices.grid[axis]), samples):
+            sample.values.update(dict.fromkeys(data, 0) | {blocks.text: _LARGE_GRID for blocks in GRID_SIZES})
+            for pair in _pairs(sample, moving, axis, bool(analysis.structure.guards(store))):
+                first, second = (_in_block(sample, block) for block in pair)
+                if first and second and _meet(access, first, second):
+                    yield Clash(store, access, axis, first, second, sizes)
+
+
+def _keeps_apart(indices: Indices, position: Dim, axis: int) -> bool:
+    """The quick answer for `bid` and `bid * TILE + lane`."""
+    block = BLOCK_IDS[axis]
+    if (stride := slope(position, block.text)) is None or stride == 0:
+        return False
+    rest = subtract(position, multiply(stride, block))
+    lane = indices.variables.get(str(rest))
+    return rest == 0 or (lane is not None and lane.kind == "lane" and lane.stop == stride)
+
+
+def _is_comparable(analysis: Analysis, position: Dim, axis: int) -> bool:
+    """A stride in one symbol and a length in another may be tied by something that we cannot see."""
+    indices = analysis.indices
+    loose = indices.symbols(position) - analysis.arithmetic.extents - indices.symbols(*indices.grid)
+    stride = slope(position, BLOCK_IDS[axis].text)
+    return stride is None or stride == 0 or loose <= names(stride)
+
+
+def _pairs(point: Point, moving: list[Dim], axis: int, guarded: bool) -> Iterator[tuple[Block, Block]]:
+    """Neighbours, blocks one period apart, and blocks whose ids are added with equal weights."""
+    periods = [
+        point(atom.args[1])
+        for position in moving
+        for atom in all_atoms(position)
+        if atom.op == "%" and atom.args[0] == BLOCK_IDS[axis]
+    ]
+    for start in (0, 2)[: 1 + guarded]:
+        for distance in dict.fromkeys([1, *filter(None, periods)]):
+            yield _along(axis, start), _along(axis, start + distance)
+    for other in range(axis):
+        weights = [[slope(at, BLOCK_IDS[each].text) for at in moving] for each in (axis, other)]
+        if moving and weights[0] == weights[1] and None not in weights[0]:
+            yield _along(other, 1), _along(axis, 1)
+
+
+def _along(axis: int, index: int) -> Block:
+    return tuple(index * (each == axis) for each in range(3))
+
+
+def _in_block(sample: Point, block: Block) -> Point | None:
+    point = sample.copy()
+    for name, index, extent in zip(BLOCK_IDS, block, sample.indices.grid, strict=True):
+        if (limit := point(extent)) is not None and index >= limit:
+            return None
+        point.values[name.text] = index
+    return point
+
+
+def _meet(access: Access, first: Point, second: Point) -> bool:
+    """Moves the first block along its lanes and loops to the element at which the second one starts."""
+    if not (first.begin(*access.positions) and second.begin(*access.positions)):
+        return False
+    targets = [second(position) for position in access.positions]
+    for position, size, target in zip(access.positions, access.sizes, targets, strict=True):
+        if target is None or target < 0 or (isinstance(size, int) and target >= size):
+            return False
+        if first(position) != target:
+            free = first.indices.varying(position, "lane", "counter")
+            plain = all(slope(position, name) is not None for name in free)
+            if not plain or first.advance(position, target, free) != 0:
+                return False
+    return [first(position) for position in access.positions] == targets

@@ -1,0 +1,75 @@
+"""Whether something in sight shows that a size is ragged, which makes a warning of an `info`."""
+
+from __future__ import annotations
+
+from tile_analyzer.rules.analysis import Analysis
+from tile_analyzer.rules.analysis.algebra import all_atoms, names, subtract
+from tile_analyzer.rules.analysis.indices import may_be_integer
+from tile_analyzer.rules.analysis.padding.edges import Edge, Edges, is_named
+from tile_analyzer.rules.analysis.structure import shape_of
+from tile_compiler.enums import PaddingMode
+from tile_compiler.ir.core import Kind, Op
+from tile_compiler.symbols import Dim, Sym
+
+
+def is_ragged(analysis: Analysis, edges: Edges, edge: Edge, read: Op, axis: int | None) -> bool:
+    indices, source = analysis.indices, analysis.premises.source
+    sizes = names(edge.size)
+    if axis is None:
+        return True  # The read has a mask for it.
+    if not sizes.issuperset(indices.varying(edge.position, "data")):
+        return False
+    if any(
+        _pads_for(analysis, op, edge)
+        for op in (read, *(op for op, _ in edges.beside(edge.position, edge.lane)))
+    ):
+        return True
+    extent = indices.variables[edge.lane].stop
+    if (names(edge.position) | names(extent)) - indices.variables.keys() <= sizes:
+        if not sizes or indices.varying(edge.size, "data") or (source == "declared" and is_named(read, axis)):
+            return True
+        if source == "launch" and _launch_expects_it(analysis, edge):
+            return True
+    return any(_is_mask(analysis, op, edge) for op in analysis.structure.ops(Kind.COMPARE))
+
+
+def _pads_for(analysis: Analysis, read: Op, edge: Edge) -> bool:
+    """A padding mode is there for an axis that is walked through, sooner than for one that one tile spans."""
+    if read.attributes.get("padding") in (None, PaddingMode.UNDETERMINED):
+        return False
+    walks = any(index != 0 and step != 1 for _, index, step in analysis.indices.tile_axes(read))
+    return str(edge.position) != edge.lane or not walks
+
+
+def _launch_expects_it(analysis: Analysis, edge: Edge) -> bool:
+    """It rounds the size up, or checks no more than that the size fits into the tile."""
+    indices, sizes = analysis.indices, names(edge.size)
+    ends = (
+        indices.variables[name].stop for name in indices.closure(edge.position) & indices.variables.keys()
+    )
+    if any(_rounds_up(end, sizes) for end in ends):
+        return True
+    tests = (atom for fact in analysis.arithmetic.facts_about(sizes) for atom in all_atoms(fact))
+    extent = indices.variables[edge.lane].stop
+    return any(test.op == "<" and test.args == (extent, edge.size) for test in tests)
+
+
+def _rounds_up(dim: Dim | None, sizes: frozenset[str]) -> bool:
+    return any(
+        atom.op != "//" or () in atom.args[0].terms
+        for atom in all_atoms(dim)
+        if atom.op in ("cdiv", "next_power_of_two", "//") and not sizes.isdisjoint(names(atom.args[0]))
+    )
+
+
+def _is_mask(analysis: Analysis, comparison: Op, edge: Edge) -> bool:
+    """Whether the lanes of such a tile are compared with this size."""
+    indices = analysis.indices
+    extent = indices.variables[edge.lane].stop
+    if not isinstance(edge.size, Sym) or not shape_of(comparison.results[0]):
+        return False
+    if not all(map(may_be_integer, comparison.operands)):
+        return False
+    difference = subtract(*map(indices.of, comparison.operands))
+    lanes = indices.varying(difference, "lane")
+    return names(edge.size) <= names(difference) and any(indices.variables[x].stop == extent for x in lanes)
