@@ -94,9 +94,12 @@ def _compute(op: str, *args: Any) -> Any:
         result = None
     if not (type(result) in (Sym, bool, float) or (type(result) is int and result.bit_length() < _MAX_BITS)):
         result = symbol(_INVALID, Kind.BOOL if op in ("==", "!=", "<", "<=", ">", ">=") else Kind.NUMBER)
-    if type(result) is Sym and op not in _SCALAR_RESULTS and Open in map(type, args):
+    if op in _SCALAR_RESULTS or all(type(arg) is not Open or arg.scalar for arg in args):
+        return result
+    if type(result) is Sym:
         return Open(result.text, result)
-    return result
+    # `x * 0` may be an array.
+    return result if type(result) is bool else Open(f"({op.join(map(str, operands))}){MURKY}")
 
 
 @lru_cache(maxsize=2048, typed=True)
@@ -127,6 +130,9 @@ def _rounded(op: str, value: Sym) -> Any:
 
 
 def _integer(value: Sym) -> Any:
+    for whole in _operands(value, "float"):
+        if kind_of(whole) is Kind.INT and whole.atom and whole.atom.op == "cdiv":
+            return whole
     return apply("select", value, 1, 0) if value.kind is Kind.BOOL else _rounded("//", value)
 
 

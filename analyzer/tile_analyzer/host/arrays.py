@@ -20,7 +20,7 @@ from tile_analyzer.host.values import (
 )
 from tile_compiler import dtypes
 from tile_compiler.symbols import Kind, kind_of
-from tile_compiler.values import MISSING
+from tile_compiler.values import MISSING, Builtin
 
 if TYPE_CHECKING:
     from tile_analyzer.host.evaluator import Evaluator
@@ -64,14 +64,25 @@ def call(run: Evaluator, name: str, args: tuple[Any, ...], named: dict[str, Any]
         return maker.make(tensors.shape_of(run, (named.get("size", args and args[-1]),)), dtypes.int64)
     if function in ("tensor", "as_tensor", "array", "asarray", "from_numpy", "ascontiguousarray") and args:
         return maker.converted(function, args)
-    if name == "torch.nn.Parameter" and args and type(args[0]) is Tensor:
-        run.touch(args[0])
-        parameter = tensors.unknown(run)  # Its module moves and casts it.
-        parameter.shape = args[0].shape
-        return parameter
+    if name == "torch.nn.Parameter" and args:
+        return owned_by_module(run, args[0])
+    if name in ("cupy.random.default_rng", "numpy.random.default_rng"):
+        return Builtin(f"{library}.random")
+    last = function.rpartition(".")[2]
+    if args and type(args[0]) is Tensor and last in tensors.KEEPING and "dtype" not in named:
+        elsewhere = library != "torch" and args[0].device != Device("cuda" if library == "cupy" else "cpu")
+        return MISSING if elsewhere else tensors.call_method(run, args[0], last, args[1:], named)
     if library == "torch" and function in _AS_METHODS and args:
         return tensors.call_method(run, tensors.tensor_of(run, args[0]), function, args[1:], named)
     return MISSING
+
+
+def owned_by_module(run: Evaluator, value: Any) -> Any:
+    """A parameter or a buffer, which its module moves and casts."""
+    run.touch(value)
+    tensor = tensors.unknown(run)
+    tensor.shape = value.shape if type(value) is Tensor else tensor.shape
+    return run.unknown() if value is None else tensor
 
 
 def call_new(

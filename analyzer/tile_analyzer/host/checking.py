@@ -39,9 +39,12 @@ def _check(workspace: Workspace, statement: Statement) -> list[Finding]:
 
 
 def _check_site(workspace: Workspace, *sightings: Sighting) -> list[Finding]:
-    found = [finding for each in sightings for finding in workspace.memo(_refused, each)]
+    refused = {each: workspace.memo(_refused, each) for each in sightings}
+    found = [finding for findings in refused.values() for finding in findings]
     # A search only times its candidates, often on scratch arrays. The launch of the best one follows.
-    real = [each for each in sightings if each.certain and each.fits() and not each.searching]
+    real = [
+        each for each in sightings if each.certain and each.fits() and not (each.searching or refused[each])
+    ]
     chosen = select(workspace, real)
     # Two callers may pass the same types in different memory.
     memories = {each.memory(): each for each in (*reversed(real), *chosen)}

@@ -11,8 +11,8 @@ from tile_analyzer.host.knowledge import Condition, Knowledge, is_compound, name
 from tile_analyzer.host.values import CAPABILITY, MURKY, Choice, Pick, Term
 from tile_compiler.symbols import Sym
 
-MAX_PER_SITE = 4
-MAX_ATTEMPTS = 10  # At combinations for one launch, some of which are infeasible or the same.
+MAX_PER_SITE = 6
+MAX_ATTEMPTS = 12  # At combinations for one launch, some of which are infeasible or the same.
 
 Item = TypeVar("Item")
 

@@ -117,6 +117,7 @@ def convert(run: Evaluator, value: Any, kind: type) -> Any:
 def append(run: Evaluator, items: Any, value: Any, guard: Any = True) -> None:
     if len(run.loops) > items.birth.loops or len(items.entries) >= MAX_ITEMS:
         items.exact = False
+        run.changes_in_loops += 1
     if items.exact:
         items.entries.append((conjoin([run.knowledge.since(items.birth.clock), guard]), value))
     else:
@@ -211,7 +212,7 @@ def item(run: Evaluator, container: Any, key: Any) -> Any:
         values = [each for _, each in found]
         if type(key) in (int, bool) and -len(values) <= key < len(values):
             return run.knowledge.settle(values[key])
-        if _is_plain_slice(key):
+        if is_plain_slice(key):
             return run.new_items(values[key], container.kind) if kind is Items else tuple(values[key])
         if type(key) in (Sym, Open, Term):
             return run.pick(found, exact=False)
@@ -220,14 +221,14 @@ def item(run: Evaluator, container: Any, key: Any) -> Any:
     return run.unknown()
 
 
-def _is_plain_slice(key: Any) -> bool:
+def is_plain_slice(key: Any) -> bool:
     parts = (key.start, key.stop, key.step) if type(key) is slice else ()
     return bool(parts) and all(part is None or type(part) is int for part in parts) and key.step != 0
 
 
 def _part_of_shape(run: Evaluator, shape: Extent, key: Any) -> Any:
     """`x.shape[:2]` and `x.shape[-2:]`, taking the array to have that many axes."""
-    if _is_plain_slice(key) and key.step is None:
+    if is_plain_slice(key) and key.step is None:
         start, stop = key.start or 0, key.stop or 0
         if 0 < stop - start <= 8 and (start >= 0 or stop <= 0):
             return tuple([shape.size(axis) for axis in range(start, stop)])

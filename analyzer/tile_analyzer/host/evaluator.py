@@ -7,11 +7,22 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from tile_analyzer.host import containers, library, loops, objects, statements
+from tile_analyzer.host import containers, escapes, library, loops, objects, statements, tensors
 from tile_analyzer.host.expressions import EXPRESSIONS
 from tile_analyzer.host.sightings import Sighting
 from tile_analyzer.host.state import Exit, Frame, State, Unreachable
-from tile_analyzer.host.values import MURKY, Choice, Closure, Method, Object, Open, Partial, Table
+from tile_analyzer.host.values import (
+    MURKY,
+    Choice,
+    Closure,
+    FunctionNode,
+    Method,
+    Object,
+    Open,
+    Partial,
+    Table,
+    Tensor,
+)
 from tile_analyzer.scopes.libraries import Library
 from tile_compiler import pyeval
 from tile_compiler.locations import Location
@@ -27,10 +38,11 @@ class Evaluator(State):
         self.sightings: list[Sighting] = []
         self.launch_count = 0
         self.entered: set[ast.AST] = set()
-        self.stack: list[ast.AST] = []
+        self.stack: list[FunctionNode] = []
         self.script: Frame | None = None  # Module-level code, whose variables are its functions' globals.
         self.script_scope: Scope | None = None
         self.default_device: str | None = "cpu"
+        self.autocast = False
         self.assuming_defaults = False  # The function that we began with has its default arguments.
         self.free_names: dict[ast.AST, list[str]] = {}
         self.exported: dict[tuple[ast.AST, bool, str], Any] = {}
@@ -48,6 +60,10 @@ class Evaluator(State):
 
     def assign(self, target: ast.expr, value: Any) -> None:
         statements.assign(self, target, value)
+
+    def escape(self, value: Any) -> None:
+        """Code that we cannot see has the value, and may change it or call it."""
+        escapes.escape(self, value)
 
     def loop(self, source: ast.expr, target: ast.expr, body: Callable[[], Any]) -> None:
         loops.iterate(self, source, target, body, [])
@@ -88,9 +104,15 @@ class Evaluator(State):
             self.touch(callee)
             return self.unknown()
         keywords = {name: value for name, value in keywords.items() if value is not MISSING}
-        if method is None:
-            return self.call(callee, args, keywords, node)
-        return objects.call_method(self, callee, method, args, keywords, node)
+        outer = self.failure
+        if any(isinstance(each, Closure | Function | Partial) for each in args):
+            self.failure = max(outer, statements.failure_under(node))
+        try:
+            if method is None:
+                return self.call(callee, args, keywords, node)
+            return objects.call_method(self, callee, method, args, keywords, node)
+        finally:
+            self.failure = outer
 
     def call(self, callee: Any, args: tuple[Any, ...], named: dict[str, Any], node: ast.AST) -> Any:
         kind = type(callee)
@@ -110,7 +132,7 @@ class Evaluator(State):
         elif isinstance(callee, Class):
             result = objects.instantiate(self, callee, args, named, node)
         elif (kind is Closure and not callee.kernel) or isinstance(callee, Function):
-            variables = self._bind(callee, args, named)
+            variables = None if _is_stub(callee.node) else self._bind(callee, args, named)
             if variables is not None and callee.node not in self.stack and len(self.stack) < MAX_CALL_DEPTH:
                 result = self.enter(callee, variables, self.at(node))
         if result is not MISSING:
@@ -122,6 +144,8 @@ class Evaluator(State):
     def lose(self, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
         """The result of a call that we cannot follow."""
         self.escape((*args, *named.values()))
+        if type(result := named.get("out")) is Tensor:  # torch resizes it.
+            result.shape, result.strides = tensors.unknown(self).shape, None
         return self.unknown()
 
     def _bind(self, function: Any, args: tuple[Any, ...], named: dict[str, Any]) -> dict[str, Any] | None:
@@ -173,3 +197,11 @@ class Evaluator(State):
             raise Unreachable
         result = self.join(frame.returns, self.merge)
         return result if frame.yields is None else frame.yields
+
+
+def _is_stub(node: ast.AST) -> bool:
+    """Whether a function has no code, as one that subclasses replace."""
+    return isinstance(node, ast.FunctionDef) and all(
+        type(each) is ast.Pass or (type(each) is ast.Expr and type(each.value) is ast.Constant)
+        for each in node.body
+    )

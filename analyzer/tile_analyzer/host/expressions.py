@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tile_analyzer.host import containers, operators
 from tile_analyzer.host.arithmetic import negate
 from tile_analyzer.host.state import Frame
-from tile_analyzer.host.values import Closure, Items, Table
+from tile_analyzer.host.values import Closure, FunctionNode, Items, Table
 
 if TYPE_CHECKING:
     from tile_analyzer.host.evaluator import Evaluator
@@ -137,7 +137,7 @@ def _comprehension(run: Evaluator, node: ast.ListComp | ast.SetComp | ast.Genera
     return containers.convert(run, result, set) if type(node) is ast.SetComp else result
 
 
-def closure(run: Evaluator, node: ast.FunctionDef | ast.Lambda) -> Closure:
+def closure(run: Evaluator, node: FunctionNode) -> Closure:
     arguments = node.args
     positional = arguments.posonlyargs + arguments.args
     pairs = [
@@ -214,6 +214,7 @@ EXPRESSIONS: dict[type, Callable[[Evaluator, Any], Any]] = {
     ast.Dict: _dict,
     **dict.fromkeys([ast.ListComp, ast.SetComp, ast.GeneratorExp, ast.DictComp], _comprehension),
     ast.Lambda: closure,
+    ast.Await: lambda run, node: run.lose((run.evaluate(node.value),), {}),
     ast.Yield: _yield,
     ast.YieldFrom: _yield,
     ast.NamedExpr: _named,

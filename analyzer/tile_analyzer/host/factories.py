@@ -6,7 +6,7 @@ import ast
 from typing import TYPE_CHECKING, Any
 
 from tile_analyzer.host.combinations import Combination
-from tile_analyzer.host.values import NUMBERS, Closure, Object, Open
+from tile_analyzer.host.values import NUMBERS, Closure, FunctionNode, Object, Open
 from tile_analyzer.scopes import HOOKS
 from tile_compiler import pyeval
 from tile_compiler.pyeval.objects import Frame
@@ -22,7 +22,7 @@ def export(
 ) -> Any:
     """The function or kernel as a module scope would give it."""
     node, source = closure.node, closure.frame.source
-    if node in within:
+    if node in within or isinstance(node, ast.AsyncFunctionDef):
         return UNKNOWN
     if node not in run.free_names:
         run.free_names[node] = sorted({part.id for part in ast.walk(node) if type(part) is ast.Name})
@@ -49,7 +49,7 @@ def export(
     return run.exported[key]
 
 
-def _in_header(node: ast.FunctionDef | ast.Lambda) -> set[str]:
+def _in_header(node: FunctionNode) -> set[str]:
     parts = [*getattr(node, "decorator_list", ()), *node.args.defaults]
     return {each.id for part in parts for each in ast.walk(part) if type(each) is ast.Name}
 

@@ -10,6 +10,7 @@ from tile_analyzer.host import containers, factories, tensors
 from tile_analyzer.host.combinations import Combination
 from tile_analyzer.host.knowledge import names_in, subject_of
 from tile_analyzer.host.sightings import Array, Sighting, Untyped
+from tile_analyzer.host.state import Failure
 from tile_analyzer.host.values import (
     CONTIGUOUS,
     MURKY,
@@ -26,6 +27,7 @@ from tile_analyzer.host.values import (
     Tensor,
     Term,
     alternatives,
+    is_unset,
     same,
 )
 from tile_analyzer.scopes.objects import Kernel
@@ -72,21 +74,24 @@ class Freezer:
         traits = [self.kernel, len(arguments) if type(arguments) is tuple else None]
         if isinstance(kernel, Kernel) and type(arguments) is tuple:
             values = []
-            typed = all(type(each.dtype) is DType for each in self.tensors(arguments))
-            opens = Open in map(type, arguments) and not self.tensors(arguments)
-            combination.worthwhile = (lambda choice: True) if typed and not opens else _may_decide_types
+            combination.worthwhile = lambda choice: False
+            arrays = self.tensors(arguments)
+            typed = arrays and all(type(combination.force(each.dtype)) is DType for each in arrays)
+            combination.worthwhile = (lambda choice: True) if typed else _may_decide_types
             for name, argument in zip(kernel.parameters, arguments, strict=False):
                 annotation = kernel.annotations.get(name, Annotation())
                 if annotation.constant is not False or annotation.items is not None:
                     values.append(self.value(argument, split=True))
                     self.placeholder |= _is_placeholder(values[-1], argument)
-            dtypes = [each.dtype for each in self.tensors(arguments)]
-            traits += [*values, *self.split_memberships([*values, *dtypes])]
+            dtypes = [combination.force(each.dtype) for each in arrays]
+            combination.worthwhile = lambda choice: False
+            shapes = [self.value(each.shape, split=True) for each in arrays if typed]
+            traits += [*values, *dtypes, *shapes, *self.split_memberships([*values, *dtypes])]
         combination.check()
         return tuple([self.knowledge.simplify(each) for each in traits if type(each) is not Untyped])
 
     def tensors(self, arguments: tuple[Any, ...]) -> list[Tensor]:
-        forced = [self.combination.force(each, split=False) for each in arguments]
+        forced = [self.combination.force(each) for each in arguments if _may_be_array(each)]
         found = [each.tensor if type(each) is Open else each for each in forced]
         return [each for each in found if type(each) is Tensor]
 
@@ -124,7 +129,7 @@ class Freezer:
 
     def is_certain(self) -> bool:
         run, combination = self.run, self.combination
-        if run.tolerant or (self.placeholder and combination.tests):
+        if run.failure or (self.placeholder and combination.tests):
             return False
         if run.assuming_defaults and (combination.tests or combination.way):
             return False
@@ -132,14 +137,21 @@ class Freezer:
 
     def sighting(self, location: Location, grid: Any, certain: bool) -> Sighting:
         run, combination = self.run, self.combination
-        grid = self.value(grid)
+        is_code = isinstance(grid, Closure | Function | Kernel)
+        grid = Foreign("kernel" if isinstance(grid, Kernel) else "function") if is_code else self.value(grid)
         if type(grid) is tuple:
             grid = tuple([self.knowledge.simplify(extent) for extent in grid])
         sighting = Sighting(run, location, self.kernel, grid, self.value(self.arguments))
         sighting.certain = certain
-        sighting.inevitable = self.inevitable and not run.tolerant and self.is_direct()
+        waiting = [each for each in self.knowledge.path if each.required and type(each.test) is not Sym]
+        sighting.blended_facts = [self.value(each.as_test()) for each in waiting]
+        sighting.inevitable = self.inevitable and not run.failure and self.is_direct()
         sighting.tuning = any(pick.tuning for pick in combination.picks)
         sighting.doubts_caller = not certain and location.caller is not None and not combination.tests
+        if (
+            sighting.doubts_caller and run.failure is Failure.EXPECTED
+        ):  # Without parameters, it is meant to fail.
+            sighting.doubts_caller = bool(run.stack[-1].args.args)
         return sighting
 
     def number(self, key: Any) -> int:
@@ -149,8 +161,10 @@ class Freezer:
         value = self.combination.force(value, split)
         kind = type(value)
         if kind is Sym:
-            holds = self.knowledge.decide(value) if value.kind is Kind.BOOL else None
-            return value if holds is None else holds
+            known = (
+                self.knowledge.decide(value) if value.kind is Kind.BOOL else self.knowledge.simplify(value)
+            )
+            return value if known is None or type(known) is Sym else known
         if isinstance(value, AS_IS):
             return value
         if kind is Tensor:
@@ -197,6 +211,7 @@ class Freezer:
         force = self.combination.force
         dtype, device = force(tensor.dtype, split=False), force(tensor.device, split=False)
         shape, strides = tensor.shape, tensor.strides
+        base, rows = tensor.window or (tensor, None)
         return Array(
             symbol(f"dtype{MURKY}u{self.number(dtype)}", Kind.ANY) if type(dtype) is Choice else dtype,
             shape if type(shape) is Extent else tuple([self.size(size) for size in shape]),
@@ -205,8 +220,9 @@ class Freezer:
             else tuple([self.size(each) for each in strides]),
             getattr(device, "kind", None),
             self.number(tensor.storage),
-            0 if tensor.whole else self.number(tensor),
+            0 if tensor.whole else self.number(base),
             self.allocation(tensor.storage.origin()),
+            rows,
         )
 
     def allocation(self, storage: Storage) -> Location | None:
@@ -269,6 +285,10 @@ class Freezer:
         return Untyped(symbol(f"value{MURKY}u{self.number(term)}"), _ANY_ARRAY)
 
 
+def _may_be_array(value: Any) -> bool:
+    return any(type(each) in (Tensor, Open) for each in alternatives(value))
+
+
 def _may_decide_types(choice: Choice) -> bool:
     """With dtypes open, a flag or a mode shows nothing that both of its arms together do not."""
     return any(
@@ -279,7 +299,7 @@ def _may_decide_types(choice: Choice) -> bool:
 
 def _is_placeholder(value: Any, argument: Any) -> bool:
     """As in `tile = 0`, before an `if` and an `elif` that the author knows to cover every case."""
-    if type(argument) not in (Choice, Term) or not (value is None or (type(value) is int and value <= 0)):
+    if type(argument) not in (Choice, Term) or not is_unset(value):
         return False
     return value is None or not all(type(each) is int and each in (0, 1) for each in alternatives(argument))
 

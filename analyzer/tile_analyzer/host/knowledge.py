@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tile_analyzer.host.arithmetic import conjoin, negate
-from tile_analyzer.host.values import Choice, Pick, Term
+from tile_analyzer.host.values import Choice, Pick, Term, negation
 from tile_compiler.symbols import Kind, Sym, substitute
 
 _ABSENT = object()
@@ -102,7 +102,7 @@ class Knowledge:
         if atom is None:
             return None
         if atom.op == "not":
-            holds = self.decide(atom.args[0])
+            holds = self.decide(negation(test))
             return None if holds is None else not holds
         if atom.op == "&" or atom.op == "|":
             decisive, first = atom.op == "|", self.decide(atom.args[0])
@@ -155,7 +155,7 @@ class Knowledge:
                 self.take(test.selector, options[0])
         elif type(test) is Sym and (atom := test.atom) is not None:
             if atom.op == "not":
-                return [(atom.args[0], not holds)]
+                return [(negation(test), not holds)]
             if atom.op == ("&" if holds else "|"):
                 return [(part, holds) for part in atom.args]
             if atom.op in ("&", "|"):

@@ -16,8 +16,7 @@ class ArrayFacts(NamedTuple):
     """What a signature does not say of an array argument. Its sizes are in the signature."""
 
     parameter: str
-    device: str | None  # "cuda", "cpu", or None where it is not known.
-    storage: int  # Equal within one launch for arguments that provably overlap.
+    overlaps: tuple[str, ...]  # The parameters whose arrays provably share memory with it.
     uninitialized: Location | None  # The allocation, if nothing can have written to it since.
 
 
@@ -36,3 +35,4 @@ class Launch(NamedTuple):
     certain: bool  # False: it joins alternatives that may exclude each other, so it proves no error.
     tuning: bool  # One candidate of a search, which skips the candidates that do not compile.
     counters: tuple[tuple[str, Location], ...]  # Each constant that follows a host loop, and that loop.
+    obscure: frozenset[str]  # The symbols of which the host may know more than the facts say.

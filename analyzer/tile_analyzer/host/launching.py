@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from tile_analyzer.host import containers
 from tile_analyzer.host.combinations import MAX_PER_SITE, Combination, explore, most_varied
 from tile_analyzer.host.freezing import AS_IS, Freezer
+from tile_analyzer.host.sightings import Sighting
 from tile_analyzer.host.values import (
     Choice,
     Closure,
@@ -21,15 +22,25 @@ from tile_analyzer.host.values import (
     same,
 )
 from tile_compiler.hints import DEFAULT_HINTS
-from tile_compiler.values import Function
+from tile_compiler.values import UNKNOWN, Function
 
 if TYPE_CHECKING:
     from tile_analyzer.host.evaluator import Evaluator
 
 
-def launch(
-    run: Evaluator, node: ast.AST, stream: Any, grid: Any, kernel: Any, args: Any, /, **_: Any
-) -> None:
+def call(run: Evaluator, node: ast.AST, /, *args: Any, **named: Any) -> None:
+    """`ct.launch`."""
+    by_name = sorted(named.keys() & {"stream", "grid", "kernel", "kernel_args", "args"})
+    if len(args) == 4 and not by_name:
+        return _launch(run, node, *args[1:])
+    sighting = Sighting(run, run.at(node), UNKNOWN, UNKNOWN, UNKNOWN)
+    sighting.inevitable = not run.failure
+    sighting.misuse = f"gives `{by_name[0]}` by name" if by_name else f"has {len(args)}"
+    run.sightings.append(sighting)
+    run.touch(args)
+
+
+def _launch(run: Evaluator, node: ast.AST, grid: Any, kernel: Any, args: Any) -> None:
     run.launch_count += 1
     run.launched_at = run.steps
     seen: list[tuple[Any, ...]] = []
@@ -72,7 +83,7 @@ def search(
         kernel = run.call(kernel, (config,), {}, node)
     grid, args = (run.call(each, (config,), {}, node) for each in (grid_fn, args_fn))
     before = len(run.sightings)
-    launch(run, node, stream, grid, kernel, args)
+    _launch(run, node, grid, kernel, args)
     for each in run.sightings[before:]:
         each.searching = True
     if type(config) is Choice:

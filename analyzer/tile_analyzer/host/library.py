@@ -32,7 +32,7 @@ from tile_analyzer.host.values import (
 from tile_analyzer.scopes import HOOKS
 from tile_compiler import pyeval
 from tile_compiler.dtypes import DType
-from tile_compiler.symbols import Kind, Sym, symbol
+from tile_compiler.symbols import Kind, Sym, kind_of, symbol
 from tile_compiler.values import MISSING, Builtin, Function
 
 if TYPE_CHECKING:
@@ -106,6 +106,12 @@ def _numeric(op: str, run: Evaluator, *args: Any) -> Any:
     if op in ("int", "float") and not _is_static(args):
         return run.unknown_symbol(op, Kind.INT if op == "int" else Kind.FLOAT)
     raise _Unfit
+
+
+def _numpy_ceiling(run: Evaluator, value: Any) -> Any:
+    if kind_of(value) is not Kind.FLOAT:
+        raise _Unfit
+    return compute("float", compute("ceil", value))
 
 
 def _items(run: Evaluator, value: Any) -> list[Any]:
@@ -221,7 +227,7 @@ def _isinstance(run: Evaluator, value: Any, cls: Any) -> Any:
         return isinstance(value, _TYPES[name])
     if name in ("int", "float") and type(value) is Sym and value.kind in (Kind.INT, Kind.FLOAT):
         return (value.kind is Kind.INT) is (name == "int")
-    return run.open_test("isinstance")
+    return run.open_test("isinstance") if type(value) is Open else run.unknown_symbol("isinstance", Kind.BOOL)
 
 
 def _replace(run: Evaluator, value: Any, /, **changes: Any) -> Any:
@@ -234,11 +240,16 @@ def _replace(run: Evaluator, value: Any, /, **changes: Any) -> Any:
     return over(value, changed)
 
 
-def _vars(run: Evaluator, value: Any) -> Any:
+def attributes_of(run: Evaluator, value: Any) -> Any:
     def table(one: Any) -> Any:
-        return Table(dict(one.fields), run.birth(), exact=one.exact) if type(one) is Object else run.unknown()
+        return Table(one.fields, one.birth, exact=one.exact) if type(one) is Object else run.unknown()
 
     return over(value, table)
+
+
+def _parameter_set(run: Evaluator, *values: Any, marks: Any = None, **options: Any) -> Any:
+    """One that has marks may be meant to fail."""
+    return Object(None, {"values": values if marks is None else None}, run.birth())
 
 
 def _kernel(run: Evaluator, function: Any = MISSING, **hints: Any) -> Any:
@@ -274,7 +285,8 @@ def _stop(run: Evaluator, *args: Any, **named: Any) -> None:
 
 
 def _harmless(run: Evaluator, *args: Any, **named: Any) -> Any:
-    return Open(run.fresh_name("value"))
+    followed = any(type(each) not in (Open, Device) for each in args)
+    return run.unknown() if followed else Open(run.fresh_name("value"))
 
 
 def _reduce(run: Evaluator, node: ast.AST, function: Any, values: Any, *start: Any) -> Any:
@@ -322,16 +334,19 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "reversed": _reversed,
     "setattr": _setattr,
     "sorted": _sorted,
-    "str": lambda run, value: str(value) if type(value) in (int, str) else _harmless(run),
+    "str": lambda run, value: (
+        str(value) if type(value) in (int, str) else _harmless(run) if type(value) is Open else run.unknown()
+    ),
     "super": lambda run, *args: objects.parent(run),
     "sum": partial(_fold, "+", 0),
-    "vars": _vars,
+    "vars": attributes_of,
     "zip": lambda run, *columns, strict=False: run.new_items(
         zip(*[_items(run, each) for each in columns], strict=False)
     ),
     "copy.copy": _replace,
     "ct.kernel": _kernel,
-    "dataclasses.asdict": _vars,
+    "dataclasses.asdict": lambda run, value: _dict(run, attributes_of(run, value)),
+    "pytest.param": _parameter_set,
     "dataclasses.replace": _replace,
     "functools.partial": lambda run, function, /, *args, **named: Partial(function, args, named),
     "functools.wraps": lambda run, wrapped: Builtin("functools.cache"),
@@ -339,6 +354,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "itertools.count": lambda run, start=0: Counted(None, number(start)),
     "itertools.product": _product,
     "math.prod": partial(_fold, "*", 1),
+    "numpy.ceil": _numpy_ceiling,
     "operator.add": partial(_operator, "+"),
     "operator.mul": partial(_operator, "*"),
     "torch.Size": lambda run, sizes: containers.convert(run, sizes, tuple),
@@ -354,7 +370,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 # These take the call's node too.
 _CALLERS: dict[str, Callable[..., Any]] = {
-    "ct.launch": launching.launch,
+    "ct.launch": launching.call,
     "ct.tune.exhaustive_search": launching.search,
     "functools.reduce": _reduce,
     "map": _map,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +11,7 @@ from tile_analyzer.host import containers, expressions
 from tile_analyzer.host.arithmetic import compute, negate, number
 from tile_analyzer.host.state import Exit, Unreachable
 from tile_analyzer.host.values import Counted, Open, Range, Tensor, may_compute
+from tile_analyzer.syntax.chunks import statements_in
 from tile_compiler.symbols import Kind, Sym, is_power_of_two, kind_of, symbol
 
 if TYPE_CHECKING:
@@ -172,16 +172,18 @@ def _summarize(run: Evaluator, node: ast.AST, statements: list[ast.stmt], body: 
 
     forget(counting=True)
     mark, variables, jumps = knowledge.mark(), dict(frame.variables), frame.jumps
-    returns = len(frame.returns)
+    returns, sightings, changes_before = len(frame.returns), len(run.sightings), run.changes_in_loops
     frame.loops.append(Loop(mark[0]))
-    run.loops.append(knowledge.clock)
     try:
-        with suppress(Unreachable):
-            body()
+        run.sometime(body)
     finally:
         frame.loops.pop()
-        run.loops.pop()
-    knowledge.undo(mark)
+    if run.changes_in_loops > changes_before:  # What was read held for the first turn, which may not launch.
+        for each in run.sightings[sightings:]:
+            each.certain &= all(one.required for one in each.conditions[mark[0] :])
+    for name, value in frame.variables.items():  # `:=` and imports bind too.
+        if value is not variables.get(name):
+            variables[name] = run.unknown(name)
     frame.variables, frame.jumps = variables, jumps
     forget(counting=False)
     if len(frame.returns) > returns:
@@ -232,6 +234,8 @@ def while_statement(run: Evaluator, node: ast.While) -> None:
             if run.launch_count > launches:
                 break
         _summarize(run, node.test, node.body + node.orelse, body)
+        if not any(type(each) is ast.Break for each in statements_in(node)):
+            run.knowledge.assume(expressions.test(run, node.test), False, required=True)
 
     _unroll(run, turns)
 

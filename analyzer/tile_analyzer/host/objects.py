@@ -50,6 +50,7 @@ if TYPE_CHECKING:
 _AT_IMPORT = Birth(0, 0)
 AUTOGRAD = "torch.autograd.Function"
 MODULE = "torch.nn.Module"
+_MODULE_METHODS = ("to", "cuda", "eval", "train", "half", "float", "bfloat16")
 
 
 def adopt(run: Evaluator, value: Any, name: str = "value") -> Any:
@@ -103,6 +104,8 @@ def inherits(cls: Any, name: str) -> bool:
 
 def read(run: Evaluator, owner: Any, name: str) -> Any:
     kind = type(owner)
+    if kind is Object and name == "__dict__":
+        return library.attributes_of(run, owner)
     if kind is Object:
         return _of_instance(run, owner, name)
     if isinstance(owner, Scope):
@@ -125,8 +128,10 @@ def read(run: Evaluator, owner: Any, name: str) -> Any:
         return owner  # Only `ct.kernel` has a use for it, and then makes this kernel again.
     if kind is Device:
         return owner.kind if name == "type" and owner.kind else Open(run.fresh_name(name))
-    if kind is DType and name == "itemsize":
-        return owner.bitwidth // 8
+    if kind is DType and name in ("itemsize", "is_floating_point"):
+        return owner.bitwidth // 8 if name == "itemsize" else owner.is_float
+    if kind in (Items, Table):
+        return Method(owner, name)
     return library.static_attribute(run, owner, name)
 
 
@@ -175,7 +180,7 @@ def parent(run: Evaluator) -> Any:
             return Super(instance, cls)
         cls, inside = (*bases, None)[0], defines
     if cls is not None and not inherits(cls, MODULE):
-        instance.exact = False
+        run.escape(instance)
     return run.unknown()
 
 
@@ -197,14 +202,30 @@ def write(run: Evaluator, owner: Any, name: str, value: Any) -> None:
     kind = type(owner)
     if kind is Choice:
         run.each(owner, lambda option: write(run, option, name, value))
+    elif kind is Object and _intercepts(owner.cls, name):
+        run.escape(owner)
     elif kind is Object:
+        value = arrays.owned_by_module(run, value) if name in owner.buffers else value
         owner.fields[name] = run.updated(owner.birth, value, owner.fields.get(name, MISSING))
-    elif name == "data" and kind in (Tensor, Open):
+    elif name in ("data", "shape", "dtype", "strides") and kind in (Tensor, Open):
         tensors.forget(run, tensors.tensor_of(run, owner))
     elif kind is Open:
         owner.fields[name] = run.updated(_AT_IMPORT, value, read(run, owner, name))
     elif isinstance(owner, Scope | Class):
         run.globals[owner.members if isinstance(owner, Class) else owner, name] = run.unknown(name)
+
+
+def _intercepts(cls: Any, name: str) -> bool:
+    """Whether assigning to an attribute may run code."""
+    if cls is None or isinstance(cls.members.lookup("__setattr__"), Function):
+        return cls is not None
+    member = cls.members.lookup(name)
+    hidden = member is UNKNOWN and name in cls.members.names() and not cls.dataclass
+    return hidden or isinstance(member, Descriptor)
+
+
+def _is_hidden_method(owner: Object, name: str) -> bool:
+    return owner.cls is not None and name not in owner.fields and owner.cls.members.lookup(name) is UNKNOWN
 
 
 def call_method(
@@ -232,8 +253,10 @@ def call_method(
         result = write(run, owner, "saved_tensors", args)
     elif kind is Object and name == "_replace" and owner.order:
         result = _record(owner.cls, owner.fields | named)
-    elif kind is Object and name in ("to", "cuda", "eval", "train") and inherits(owner.cls, MODULE):
-        result = owner
+    elif kind is Object and _is_hidden_method(owner, name):
+        result = _call_inherited(run, owner, name, args)
+    elif name == "__setattr__" and len(args) == 3 and type(args[0]) is Object and type(args[1]) is str:
+        result = args[0].fields[args[1]] = run.updated(args[0].birth, args[2], run.unknown())
     elif kind is str:
         result = library.call_static(run, read(run, owner, name), args, named)
     elif kind not in (Sym, Term):
@@ -241,6 +264,19 @@ def call_method(
             tensors.call_method(run, owner.tensor, name, args, named)
         result = run.call(read(run, owner, name), args, named, node)
     return run.lose(args, named) if result is MISSING else result
+
+
+def _call_inherited(run: Evaluator, owner: Object, name: str, args: tuple[Any, ...]) -> Any:
+    """A method whose code we cannot see."""
+    if inherits(owner.cls, MODULE):
+        if name in _MODULE_METHODS:
+            return owner
+        if name in ("register_buffer", "register_parameter") and len(args) > 1 and type(args[0]) is str:
+            owner.buffers += (args[0],)
+            return write(run, owner, args[0], args[1])
+    if not name.startswith("assert"):
+        run.escape(owner)
+    return MISSING
 
 
 def new_context(run: Evaluator) -> Object:

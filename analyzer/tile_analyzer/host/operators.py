@@ -20,7 +20,6 @@ from tile_analyzer.host.values import (
     choose,
     may_compute,
     over,
-    same,
 )
 from tile_compiler.dtypes import DType
 from tile_compiler.symbols import Kind, Sym, apply
@@ -112,7 +111,9 @@ def equal(run: Evaluator, left: Any, right: Any) -> Any:
         lefts, rights = containers.exactly(run, left), containers.exactly(run, right)
         if lefts is not None and rights is not None:
             return len(lefts) == len(rights) and _all_equal(run, lefts, rights)
-    if type(left) is type(right) is Device and same(left, right):
+    if type(left) is type(right) is Device:
+        if left.kind and right.kind and "cpu" in (left.kind, right.kind):
+            return left.kind == right.kind
         return run.open_test("device")
     return run.unknown_symbol("equality", Kind.BOOL)
 

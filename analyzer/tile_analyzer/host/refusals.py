@@ -24,6 +24,9 @@ _MARKERS = {"array": "an array", "list": "a list of arrays", "scalar": "an integ
 
 
 def refusals(workspace: Workspace, sighting: Sighting) -> list[Refusal]:
+    if sighting.misuse and sighting.inevitable:
+        message = f"`ct.launch` takes 4 arguments by position, but this call {sighting.misuse}"
+        return [Refusal(message, "write `ct.launch(stream, grid, kernel, (arguments, ...))`")]
     found = []
     if sighting.inevitable or sighting.certain:
         found += [*_grid_form(sighting.grid), *_call_form(sighting)]

@@ -8,18 +8,20 @@ from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from tile_analyzer.host import expressions, objects, tensors
+from tile_analyzer.host import containers, expressions, objects, tensors
 from tile_analyzer.host.evaluator import Evaluator
+from tile_analyzer.host.knowledge import names_in
 from tile_analyzer.host.sightings import Sighting
 from tile_analyzer.host.signatures import symbols_of
 from tile_analyzer.host.state import Exhausted, Frame, Unreachable
-from tile_analyzer.host.values import Closure, Object, Open
+from tile_analyzer.host.statements import failure_under
+from tile_analyzer.host.values import Closure, Object, Open, Pick, is_unset, rebuild
 from tile_analyzer.scopes import Module, Statement
 from tile_analyzer.scopes.definitions import has_tile_code
 from tile_analyzer.syntax.chunks import blocks
 from tile_compiler.dtypes import DType
 from tile_compiler.locations import Location
-from tile_compiler.symbols import Kind, atoms, symbol
+from tile_compiler.symbols import Kind, symbol
 from tile_compiler.values import Class
 
 if TYPE_CHECKING:
@@ -27,14 +29,13 @@ if TYPE_CHECKING:
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _PATIENCE = 1500  # Steps without a launch, for callers in a file that has no tile code.
+_Def = ast.FunctionDef | ast.AsyncFunctionDef
 _KINDS = {"int": Kind.INT, "float": Kind.FLOAT, "bool": Kind.BOOL}
 
 
-def definitions(node: ast.stmt) -> Iterator[ast.FunctionDef | ast.ClassDef]:
+def definitions(node: ast.stmt) -> Iterator[_Def | ast.ClassDef]:
     """The host functions and the classes that a top-level statement defines."""
-    if isinstance(node, ast.ClassDef) or (
-        isinstance(node, ast.FunctionDef) and "kernel" not in _decorators(node)
-    ):
+    if isinstance(node, ast.ClassDef) or (isinstance(node, _Def) and "kernel" not in _decorators(node)):
         yield node
     elif not isinstance(node, _DEFINITIONS):
         for block in blocks(node):
@@ -42,7 +43,7 @@ def definitions(node: ast.stmt) -> Iterator[ast.FunctionDef | ast.ClassDef]:
                 yield from definitions(inner)
 
 
-def _decorators(node: ast.FunctionDef) -> set[str]:
+def _decorators(node: _Def) -> set[str]:
     callees = (each.func if isinstance(each, ast.Call) else each for each in node.decorator_list)
     return {getattr(each, "attr", None) or getattr(each, "id", "") for each in callees}
 
@@ -111,18 +112,24 @@ class _Session:
             self.run(statements[0], body)
 
     def function(
-        self, statement: Statement, node: ast.FunctionDef, receiver: Callable[[Evaluator], Any] | None = None
+        self, statement: Statement, node: _Def, receiver: Callable[[Evaluator], Any] | None = None
     ) -> None:
         """Once with every argument open, and again with the defaults if a launch depends on one."""
         defaults: dict[str, Any] = {}
+        decorators = [*getattr(statement.node, "decorator_list", ()), *node.decorator_list]
 
         def body(run: Evaluator) -> None:
+            run.failure = max(map(failure_under, decorators), default=run.failure)
             function = expressions.closure(run, node)
             variables = _open_arguments(run, node, receiver and receiver(run))
-            defaults.update(function.defaults)
+            for decorator in dict.fromkeys(decorators):
+                variables |= _parametrized(run, decorator)
+            defaults.update({name: value for name, value in function.defaults.items() if not is_unset(value)})
             if run.assuming_defaults:
                 variables.update(defaults)
-            run.enter(function, variables, None)
+            result = run.enter(function, variables, None)
+            if type(result) is Closure:
+                run.escape(result)
 
         def with_defaults(run: Evaluator) -> None:
             run.assuming_defaults = True
@@ -130,21 +137,14 @@ class _Session:
 
         found = self.run(statement, body)
         sizes = {name for name, value in defaults.items() if type(value) in (int, DType, tuple)}
-        constants = (value for each in found for value in each.constants().values()) if sizes else ()
-        if any(
-            atom.text.partition("[")[0] in sizes
-            for each in symbols_of(list(constants))
-            for atom in atoms(each)
-        ):
+        constants = symbols_of([list(each.constants().values()) for each in found if sizes])
+        if any(name.partition("[")[0] in sizes for each in constants for name in names_in(each)):
             self.run(statement, with_defaults)
 
     def methods(self, statement: Statement, node: ast.ClassDef) -> None:
         cls = statement.module.lookup(node.name)
         methods = {
-            each.name: each
-            for inner in node.body
-            for each in definitions(inner)
-            if isinstance(each, ast.FunctionDef)
+            each.name: each for inner in node.body for each in definitions(inner) if isinstance(each, _Def)
         }
         if (
             objects.inherits(cls, objects.AUTOGRAD)
@@ -164,9 +164,7 @@ class _Session:
                 self.function(statement, method, instance if bound else None)
 
 
-def _open_arguments(
-    run: Evaluator, node: ast.FunctionDef, first: Any = None, *, unique: bool = False
-) -> dict[str, Any]:
+def _open_arguments(run: Evaluator, node: _Def, first: Any = None, *, unique: bool = False) -> dict[str, Any]:
     parameters = node.args
     variables: dict[str, Any] = {}
     for each in (*parameters.posonlyargs, *parameters.args, *parameters.kwonlyargs):
@@ -181,6 +179,34 @@ def _open_arguments(
     return variables
 
 
+def _parametrized(run: Evaluator, decorator: ast.expr) -> dict[str, Any]:
+    """The arguments that `pytest.mark.parametrize` gives a test."""
+    match decorator:
+        case ast.Call(ast.Attribute(attr="parametrize"), [first, second], keywords):
+            names, rows = run.evaluate(first), containers.exactly(run, run.evaluate(second))
+        case _:
+            return {}
+    names = names.replace(",", " ").split() if type(names) is str else containers.exactly(run, names)
+    if not names or not rows or any(each.arg != "ids" for each in keywords):
+        return {}
+    rows = [
+        row.fields["values"]
+        if type(row) is Object and [*row.fields] == ["values"]
+        else row
+        if names[1:]
+        else (row,)
+        for row in rows
+    ]
+    rows = [tuple(row) for each in rows if (row := containers.exactly(run, each)) and len(row) == len(names)]
+    if not rows:
+        return {}
+    rows.sort(key=lambda row: not any(type(each) is int and each.bit_count() > 1 for each in row))
+    pick = Pick((True,) * len(rows))
+    return {
+        name: rebuild(pick, list(column)) for name, column in zip(names, zip(*rows, strict=True), strict=True)
+    }
+
+
 def _annotated(run: Evaluator, name: str, annotation: ast.expr | None) -> Open:
     """Any of these may still be None."""
     if isinstance(annotation, ast.BinOp) and getattr(annotation.right, "value", ...) is None:
@@ -193,7 +219,7 @@ def _annotated(run: Evaluator, name: str, annotation: ast.expr | None) -> Open:
     return value
 
 
-def _autograd(run: Evaluator, forward: ast.FunctionDef, backward: ast.FunctionDef | None) -> None:
+def _autograd(run: Evaluator, forward: _Def, backward: _Def | None) -> None:
     context = objects.new_context(run)
     result = run.enter(expressions.closure(run, forward), _open_arguments(run, forward, context), None)
     if backward is not None:
@@ -203,13 +229,15 @@ def _autograd(run: Evaluator, forward: ast.FunctionDef, backward: ast.FunctionDe
         run.enter(expressions.closure(run, backward), variables, None)
 
 
-def _instance(run: Evaluator, cls: Class, methods: dict[str, ast.FunctionDef]) -> Object:
+def _instance(run: Evaluator, cls: Class, methods: dict[str, _Def]) -> Object:
     """An object as `__init__` leaves it, less the attributes that other methods set."""
     instance = Object(cls, {}, run.birth(), exact=False)
     initializer = methods.get("__init__")
     if initializer is not None:
         function: Closure = expressions.closure(run, initializer)
         run.enter(function, _open_arguments(run, initializer, instance, unique=True), None)
+        # Subclasses and users set what starts unset.
+        instance.fields = {name: value for name, value in instance.fields.items() if not is_unset(value)}
         for method in methods.values():
             for name in () if method is initializer else _attributes_set(method):
                 instance.fields.pop(name, None)

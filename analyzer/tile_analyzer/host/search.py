@@ -90,7 +90,9 @@ def _users(workspace: Workspace, statement: Statement) -> list[Statement]:
 def _exports(workspace: Workspace, statement: Statement) -> list[str]:
     """The globals through which other code can reach this statement's kernels and functions."""
     node = statement.node
-    simple = isinstance(node, ast.Assign | ast.AnnAssign | ast.FunctionDef | ast.ClassDef)
+    simple = isinstance(
+        node, ast.Assign | ast.AnnAssign | ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+    )
     if simple or "def" in statement.words:
         return [name for name in assigned([node]) if name != "__all__"]
     return []

@@ -23,8 +23,9 @@ class Array(NamedTuple):
     strides: Any  # `CONTIGUOUS`, a tuple, or None.
     device: str | None
     storage: int | None  # Numbers the memory within this launch.
-    part: int  # 0 for all of that memory; otherwise it numbers the view.
+    part: int  # 0 for all of that memory; otherwise it numbers the view, or the array that `rows` are of.
     allocation: Location | None  # Set if it is still uninitialised.
+    rows: range | None = None
 
 
 class Untyped(NamedTuple):
@@ -43,9 +44,11 @@ class Sighting:
         self.grid = grid
         self.arguments = arguments
         self.conditions = list(run.knowledge.path)
+        self.blended_facts: list[Any] = []  # What is required of the values that stayed alternatives.
         self.equal = dict(run.knowledge.equal)
         self.names = dict(run.names)
         self.counters = run.counters
+        self.misuse: str | None = None  # What is wrong with the call itself.
         self.certain = False
         self.inevitable = False  # No decision went into which kernel gets how many arguments.
         self.doubts_caller = False  # It is uncertain, and might not be if its function were taken alone.

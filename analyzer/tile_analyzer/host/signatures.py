@@ -79,13 +79,13 @@ class _Completion:
         self.arguments = dict(zip(sighting.kernel.parameters, sighting.arguments, strict=False))
         self.knowledge = Knowledge()
         self.knowledge.equal.update(sighting.equal)
-        self.facts = [
-            each.as_test()
-            for each in sighting.conditions
-            if type(each.test) is Sym
-            and each.test.nodes <= _MAX_FACT_NODES
-            and ARRAY_TEST not in each.test.text
-        ]
+        tests = [each.as_test() for each in sighting.conditions if type(each.test) is Sym]
+        tests += (each.number if type(each) is Untyped else each for each in sighting.blended_facts)
+        tests = [each for each in tests if type(each) is Sym and ARRAY_TEST not in each.text]
+        self.facts = [each for each in tests if each.nodes <= _MAX_FACT_NODES]
+        self.obscure = _names_of(
+            [each for each in tests if each.nodes > _MAX_FACT_NODES and "%" in each.text]
+        )
         self.dtypes: dict[Sym, Any] = {}
         self.renamed: dict[str, Any] = {}
 
@@ -121,6 +121,7 @@ class _Completion:
             sighting.certain,
             sighting.tuning,
             self.counters(types),
+            frozenset(str(self.renamed[text]) for text in used if MURKY in text or text in self.obscure),
         )
 
     def array_of(self, name: str, value: Any) -> Array | None:
@@ -304,22 +305,15 @@ class _Completion:
             for name, value in self.arguments.items()
             if type(value) is Untyped and value.array
         } | dict(arrays)
-        covered = {array.storage for array in arrays.values() if not array.part}
-        numbers: dict[Any, int] = {}
-        facts = []
-        for name in self.arguments:
-            if (array := arrays.get(name)) is not None:
-                key = (
-                    name
-                    if array.storage is None
-                    else array.storage
-                    if array.storage in covered
-                    else array.part
-                )
-                facts.append(
-                    ArrayFacts(name, array.device, numbers.setdefault(key, len(numbers)), array.allocation)
-                )
-        return tuple(facts)
+        names = [name for name in self.arguments if name in arrays]
+        return tuple(
+            ArrayFacts(
+                name,
+                tuple(other for other in names if other != name and _overlap(arrays[name], arrays[other])),
+                arrays[name].allocation,
+            )
+            for name in names
+        )
 
     def counters(self, types: Mapping[str, ArrayType]) -> tuple[tuple[str, Location], ...]:
         counters, annotations = self.sighting.counters, self.sighting.kernel.annotations
@@ -335,6 +329,14 @@ class _Completion:
             if text in counters and text not in swept
         }
         return tuple(found.items())
+
+
+def _overlap(one: Array, other: Array) -> bool:
+    if one.storage is None or one.storage != other.storage:
+        return False
+    if one.part == other.part and one.rows is not None and other.rows is not None:
+        return max(one.rows.start, other.rows.start) < min(one.rows.stop, other.rows.stop)
+    return one.part == other.part or 0 in (one.part, other.part)
 
 
 def _divisible_counts(facts: list[Sym]) -> list[Sym]:

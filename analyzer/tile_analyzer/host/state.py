@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from enum import IntEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tile_analyzer.host.arithmetic import conjoin, truth
@@ -24,7 +25,6 @@ from tile_analyzer.host.values import (
     Table,
     Tensor,
     Term,
-    alternatives,
     choose,
     over,
     rebuild,
@@ -46,6 +46,14 @@ class Unreachable(Exception):
 
 class Exhausted(Exception):
     """The evaluation has used up its steps. What it has seen so far stands."""
+
+
+class Failure(IntEnum):
+    """What it means if a launch raises."""
+
+    FATAL = 0
+    CAUGHT = 1
+    EXPECTED = 2
 
 
 class Exit(NamedTuple):
@@ -96,7 +104,8 @@ class State:
         self.counters: dict[str, Location] = {}  # By the text of a symbol, the loop that it counts.
         self.loops: list[int] = []  # For each loop evaluated once for all its turns, the clock at its start.
         self.unrolled = 0  # The depth of loops evaluated turn by turn.
-        self.tolerant = 0  # The depth of `try` blocks, whose launches may be expected to fail.
+        self.failure = Failure.FATAL
+        self.changes_in_loops = 0  # Counts the changes, within such a loop, to objects from before it.
 
     def at(self, node: ast.AST) -> Location:
         return self.frame.location.at(node)
@@ -277,6 +286,7 @@ class State:
     def updated(self, birth: Birth, new: Any, old: Any) -> Any:
         """What a part of a mutable object holds after a store on the present path."""
         if len(self.loops) > birth.loops:
+            self.changes_in_loops += 1
             return self.unknown()
         return self.merge(self.knowledge.since(birth.clock), new, old)
 
@@ -291,31 +301,25 @@ class State:
             for part in value if kind is tuple else value.options:
                 self.touch(part)
 
-    def escape(self, value: Any) -> None:
-        """Code that we cannot see has the value, and may change it."""
-        for leaf in alternatives(value):
-            kind = type(leaf)
-            if kind is tuple:
-                for item in leaf:
-                    self.escape(item)
-            elif kind is Items and leaf.exact:
-                leaf.exact = leaf.kind is tuple
-                self.touch(tuple(item for _, item in leaf.entries))
-            elif kind is Table or (kind is Object and not leaf.order and not _is_frozen(leaf)):
-                parts = leaf.entries if kind is Table else leaf.fields
-                self.touch(tuple(parts.values()))
-                parts.update((key, self.unknown()) for key in parts)
-                leaf.exact = False
-            else:
-                self.touch(tuple(leaf.fields.values()) if kind is Object else leaf)
+    def sometime(self, body: Callable[[], Any]) -> None:
+        """Evaluates code that may run any number of times. What it changes becomes unknown."""
+        self.loops.append(self.knowledge.clock)
+        try:
+            self.aside(body)
+        finally:
+            self.loops.pop()
+
+    @contextmanager
+    def forgiving(self, failure: Failure) -> Iterator[None]:
+        before, self.failure = self.failure, max(self.failure, failure)
+        try:
+            yield
+        finally:
+            self.failure = before
 
 
 def _is_array_test(test: Any) -> bool:
     return type(test) is Sym and test.text.startswith(ARRAY_TEST)
-
-
-def _is_frozen(value: Object) -> bool:
-    return value.cls is not None and value.cls.dataclass is not None and value.cls.dataclass.flaw is None
 
 
 def _differ_in_layout_only(left: Tensor, right: Tensor) -> bool:

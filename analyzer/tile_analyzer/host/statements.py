@@ -7,14 +7,23 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from tile_analyzer.host import containers, expressions, loops, objects, operators
-from tile_analyzer.host.state import Exit, Unreachable
+from tile_analyzer.host.state import Exit, Failure, Unreachable
 from tile_analyzer.host.values import Closure, Items, Open, Tensor
 from tile_compiler.pyeval.objects import IMPORTER, Native
 from tile_compiler.symbols import Kind, Sym
-from tile_compiler.values import UNKNOWN, Builtin
+from tile_compiler.values import UNKNOWN, Builtin, Scope
 
 if TYPE_CHECKING:
     from tile_analyzer.host.evaluator import Evaluator
+
+_UNRELATED = (
+    "KeyboardInterrupt",
+    "ImportError",
+    "ModuleNotFoundError",
+    "OSError",
+    "FileNotFoundError",
+    "KeyError",
+)
 
 
 def assign(run: Evaluator, target: ast.expr, value: Any) -> None:
@@ -83,13 +92,11 @@ def _raise(run: Evaluator, node: ast.Raise) -> None:
 
 def _try(run: Evaluator, node: ast.Try) -> None:
     catching = [each for each in node.handlers if type(each.body[-1]) is not ast.Raise]
+    caught = any(getattr(each.type, "id", "") not in _UNRELATED for each in catching)
 
     def body() -> None:
-        run.tolerant += bool(catching)
-        try:
+        with run.forgiving(Failure.CAUGHT if caught else Failure.FATAL):
             run.execute(node.body)
-        finally:
-            run.tolerant -= bool(catching)
         run.execute(node.orelse)
 
     def handlers(remaining: list[ast.ExceptHandler]) -> None:
@@ -103,34 +110,70 @@ def _try(run: Evaluator, node: ast.Try) -> None:
                 run.frame.variables[name] = run.unknown(name)
         run.execute(handler.body)
 
-    if catching:
-        run.branch(run.unknown_symbol("succeeded", Kind.BOOL), body, lambda: handlers(catching))
-    else:
-        body()
+    try:
+        if catching:
+            succeeded = run.unknown_symbol("succeeded", Kind.BOOL) if caught else run.open_test("succeeded")
+            run.branch(succeeded, body, lambda: handlers(catching))
+        else:
+            body()
+    except Unreachable:
+        run.sometime(lambda: run.execute(node.finalbody))
+        raise
     run.execute(node.finalbody)
 
 
+def _name_of(node: ast.AST) -> str:
+    node = node.func if isinstance(node, ast.Call) else node
+    return str(getattr(node, "attr", None) or getattr(node, "id", "")).lower()
+
+
+def failure_under(node: ast.AST) -> Failure:
+    """For a manager, a decorator or a function that is handed code to run, by its name."""
+    name = _name_of(node)
+    if any(word in name for word in ("raise", "fail", "error", "expect")) or name == "skip":
+        return Failure.EXPECTED
+    return Failure.CAUGHT if any(word in name for word in ("suppress", "catch", "try")) else Failure.FATAL
+
+
+def _is_plain_manager(run: Evaluator, node: ast.expr) -> bool:
+    """Whether it is known to let exceptions through."""
+    if any(word in _name_of(node) for word in ("stream", "device", "lock", "graph", "open", "nullcontext")):
+        return True
+    while isinstance(node, ast.Call | ast.Attribute):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    library = isinstance(node, ast.Name) and isinstance(run.read(node.id), Scope)
+    return library and _name_of(node) in ("torch", "ct", "cuda", "cp", "cupy", "np", "nvtx", "warnings")
+
+
 def _with(run: Evaluator, node: ast.With) -> None:
-    forgiving = False
-    device = run.default_device
+    failure = Failure.FATAL
+    before = run.default_device, run.autocast
     for each in node.items:
-        manager = run.evaluate(each.context_expr)
-        callee = getattr(each.context_expr, "func", None)
-        name = getattr(callee, "attr", None) or getattr(callee, "id", "")
-        forgiving |= "raises" in name.lower() or name == "suppress"
-        if type(manager) is not Open or "device" in name or not name:
+        manager, name = run.evaluate(each.context_expr), _name_of(each.context_expr)
+        plain = _is_plain_manager(run, each.context_expr)
+        failure = max(failure, failure_under(each.context_expr), Failure.FATAL if plain else Failure.CAUGHT)
+        if type(manager) is not Open or "device" in name or not plain:
             run.default_device = None
+        run.autocast |= "autocast" in name or not plain
         if each.optional_vars:
             assign(run, each.optional_vars, run.unknown())
-    run.tolerant += forgiving
     try:
-        if forgiving:
-            run.aside(lambda: run.execute(node.body))
-        else:
-            run.execute(node.body)
+        with run.forgiving(failure):
+            if max(map(failure_under, [each.context_expr for each in node.items])):
+                run.aside(lambda: run.execute(node.body))
+            else:
+                run.execute(node.body)
     finally:
-        run.tolerant -= forgiving
-        run.default_device = device
+        run.default_device, run.autocast = before
+
+
+def _expression(run: Evaluator, node: ast.Expr) -> None:
+    call = node.value
+    if isinstance(call, ast.Call) and call.args and isinstance(call.args[0], ast.Compare | ast.BoolOp):
+        name = _name_of(call)
+        if any(word in name for word in ("assert", "check", "require", "ensure")) and "false" not in name:
+            return run.require(expressions.test(run, call.args[0]))
+    run.evaluate(call)
 
 
 def _match(
@@ -220,7 +263,7 @@ STATEMENTS: dict[type, Callable[[Evaluator, Any], Any]] = {
     ast.Assign: _assign,
     ast.AnnAssign: _assign,
     ast.AugAssign: _augment,
-    ast.Expr: lambda run, node: run.evaluate(node.value),
+    ast.Expr: _expression,
     ast.If: _if,
     ast.Assert: lambda run, node: run.require(expressions.test(run, node.test)),
     ast.Return: _return,
@@ -231,6 +274,7 @@ STATEMENTS: dict[type, Callable[[Evaluator, Any], Any]] = {
     ast.Continue: loops.jump,
     ast.Try: _try,
     ast.With: _with,
+    ast.AsyncWith: _with,
     ast.Match: _match,
     ast.FunctionDef: _define,
     ast.Import: _import,

@@ -29,14 +29,19 @@ from tile_analyzer.host.values import (
 )
 from tile_compiler import dtypes
 from tile_compiler.dtypes import DType
-from tile_compiler.symbols import Kind, Sym, apply, divide_exactly, symbol
+from tile_compiler.symbols import Kind, Sym, apply, divide_exactly, opaque, symbol
 from tile_compiler.values import MISSING
 
 if TYPE_CHECKING:
     from tile_analyzer.host.evaluator import Evaluator
 
 MAX_RANK = 16
-PROPERTIES = frozenset(["shape", "ndim", "dtype", "device", "is_cuda", "T", "mT"])
+_MANY_ROWS = 1 << 40
+PROPERTIES = frozenset(["shape", "ndim", "dtype", "device", "is_cuda", "is_cpu", "T", "mT"])
+_UNARY = ["abs", "neg", "relu", "clamp", "clip", "flip", "roll", "tril", "triu", "masked_fill", "exp", "log"]
+_UNARY += ["sqrt", "rsqrt", "sin", "cos", "tanh", "sigmoid", "softmax", "log_softmax", "gelu", "silu"]
+# These give an array on the same device, and one of floats stays in its dtype.
+KEEPING = frozenset([*_UNARY, "pad", "repeat", "repeat_interleave", "index_select"])
 _CASTS = {
     **{
         "float": dtypes.float32,
@@ -198,16 +203,18 @@ def read(run: Evaluator, owner: Tensor | Open, name: str) -> Any:
         return containers.length(run, tensor.shape)
     if name == "size":  # Not called, so it is NumPy's and CuPy's.
         return count(run, tensor.shape)
-    if name == "is_cuda":
+    if name in ("is_cuda", "is_cpu"):
         return over(
-            tensor.device, lambda one: one.kind == "cuda" if one and one.kind else run.open_test(name)
+            tensor.device, lambda one: one.kind == name[3:] if one and one.kind else run.open_test(name)
         )
     if name in ("T", "mT", "data"):
         return call_method(run, owner, {"T": "t", "mT": "mT", "data": "detach"}[name], (), {})
     if is_method(name):
         return Method(tensor, name)
-    run.touch(tensor if name != "requires_grad" else None)
-    return Open(run.fresh_name(name))
+    if name == "requires_grad":
+        return run.open_test(name)
+    run.touch(tensor)
+    return run.unknown(name)
 
 
 def is_method(name: str) -> bool:
@@ -228,6 +235,10 @@ def call_method(
         except TypeError as error:
             if error.__traceback__ is None or error.__traceback__.tb_next is not None:
                 raise
+    if name in KEEPING and "dtype" not in named and "inplace" not in named:
+        return _computed(
+            run, tensor, same_shape=name in _UNARY and {*map(type, args)} <= {*NUMBERS, Sym, tuple}
+        )
     run.touch(tensor)
     if name.startswith(_RESHAPES_IN_PLACE):
         forget(run, tensor)
@@ -235,6 +246,22 @@ def call_method(
         run.lose(args, named)
         return tensor
     return like(tensor) if name == "copy" else MISSING
+
+
+def _computed(run: Evaluator, tensor: Tensor, *, same_shape: bool) -> Tensor:
+    result, dtype = unknown(run), run.knowledge.simplify(tensor.dtype)
+    result.device, result.shape = tensor.device, tensor.shape if same_shape else result.shape
+    if type(dtype) is DType and dtype.is_float and not run.autocast and same_shape:
+        result.dtype = dtype
+    return result
+
+
+def _is_floating_point(run: Evaluator, tensor: Tensor) -> Any:
+    def test(dtype: Any) -> Any:
+        dtype = run.knowledge.simplify(dtype)
+        return dtype.is_float if type(dtype) is DType else opaque("is_floating_point", Kind.BOOL, dtype)
+
+    return over(tensor.dtype, test)
 
 
 def _view(tensor: Tensor, shape: Any, strides: Any = None, *, whole: bool = True) -> Tensor:
@@ -270,6 +297,8 @@ def _reshape(run: Evaluator, tensor: Tensor, *args: Any, view: bool = False) -> 
             missing: Any = symbol(run.fresh_name("rows"))
         elif (missing := divide_exactly(total, rest)) is None:
             missing = symbol(f"rows({total}, {rest})")
+            if type(total) is Sym and type(rest) is int:
+                run.require(apply("==", apply("%", total, rest), 0))
         shape = tuple([missing if same(size, -1) else size for size in shape])
     if view or tensor.strides is CONTIGUOUS:
         return _view(tensor, shape, _kept(tensor))
@@ -356,6 +385,14 @@ def _narrow(run: Evaluator, tensor: Tensor, dim: Any, start: Any, length: Any) -
 
 
 def index(run: Evaluator, tensor: Tensor, key: Any) -> Any:
+    result = _index(run, tensor, key)
+    if type(result) is Tensor and tensor.whole and containers.is_plain_slice(key) and key.step is None:
+        rows = containers.item(run, tensor.shape, 0)
+        result.window = tensor, range(rows if type(rows) is int else _MANY_ROWS)[key]
+    return result
+
+
+def _index(run: Evaluator, tensor: Tensor, key: Any) -> Any:
     parts = list(key) if type(key) is tuple else [key]
     shape = known_shape(run, tensor.shape)
     if not all(part is None or part is Ellipsis or type(part) in (slice, int, Sym) for part in parts):
@@ -402,21 +439,25 @@ def _to(
 ) -> Tensor:
     for arg in args:
         leaf = arg.options[0] if type(arg) is Choice else arg
+        name = leaf.name.lower() if type(leaf) is Open else ""
         if type(arg) is Tensor:
             dtype, device = arg.dtype, arg.device or Device(None)
-        elif type(leaf) is DType or (type(leaf) is Sym and leaf.kind is Kind.ANY):
+        elif type(leaf) is DType or (type(leaf) is Sym and leaf.kind is Kind.ANY) or "dtype" in name:
             dtype = arg
-        elif type(leaf) in (str, Device, int):
+        elif type(leaf) in (str, Device, int) or "device" in name:
             device = arg
         elif type(leaf) is not bool:  # A dtype, a device or another tensor.
             dtype, device = dtype or unknown(run).dtype, device or Device(None)
     dtype = tensor.dtype if dtype is None else dtype_of(run, dtype)
     device = tensor.device if device is None else device_of(device)
+    unchanged = dtype is tensor.dtype and same(device, tensor.device) and not options
+    if unchanged and (device is tensor.device or device.kind):
+        return tensor
     return _perhaps_copy(tensor, dtype=dtype, device=device, strides=_kept(tensor))
 
 
 def _astype(run: Evaluator, tensor: Tensor, dtype: Any, **options: Any) -> Tensor:
-    return _to(run, tensor, dtype=dtype_of(run, dtype))
+    return _to(run, tensor, dtype=dtype_of(run, dtype), copy=True)
 
 
 def _contiguous(run: Evaluator, tensor: Tensor) -> Tensor:
@@ -459,6 +500,7 @@ def elementwise(run: Evaluator, op: str, left: Any, right: Any) -> Tensor:
     elif (
         type(dtype) is DType
         and dtype.is_float
+        and not (run.autocast and op in ("@", "**"))
         and (type(other) in NUMBERS or getattr(other, "dtype", None) is dtype)
     ):
         result.dtype = dtype
@@ -486,6 +528,7 @@ _METHODS: dict[str, Callable[..., Any]] = {
     "expand": _expand,
     "expand_as": lambda run, tensor, other: _view(tensor, tensor_of(run, other).shape),
     "is_contiguous": lambda run, tensor: tensor.strides is CONTIGUOUS or run.open_test("is_contiguous"),
+    "is_floating_point": _is_floating_point,
     "mT": lambda run, tensor: _transpose(run, tensor, -2, -1),
     "narrow": _narrow,
     "permute": _permute,

@@ -24,6 +24,7 @@ UNIQUE = "~"
 ARRAY_TEST = "is_array"  # Starts the name of the symbol that says whether an open value is an array.
 CAPABILITY = "compute_capability"  # Starts the names of the GPU's version numbers.
 MAX_ALTERNATIVES = 256
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _MAX_FORMULA = 48  # Nodes, in a test that is no plain conjunction.
 
 
@@ -120,7 +121,7 @@ class Table:
 class Object:
     """An instance of `cls`, or a namespace if that is None."""
 
-    __slots__ = ("birth", "cls", "exact", "fields", "order")
+    __slots__ = ("birth", "buffers", "cls", "exact", "fields", "order")
 
     def __init__(self, cls: Any, fields: dict[str, Any], birth: Birth, *, exact: bool = True) -> None:
         self.cls = cls
@@ -128,12 +129,13 @@ class Object:
         self.birth = birth
         self.exact = exact  # False: it may have further attributes.
         self.order: tuple[str, ...] = ()  # The fields of a named tuple.
+        self.buffers: tuple[str, ...] = ()  # The fields that a torch module moves and casts.
 
 
 class Closure(NamedTuple):
     """A function defined in the code being evaluated."""
 
-    node: ast.FunctionDef | ast.Lambda
+    node: FunctionNode
     frame: Frame
     defaults: dict[str, Any]
     kernel: bool = False
@@ -216,7 +218,7 @@ CONTIGUOUS: Any = object()
 class Tensor:
     """An array of torch, CuPy or NumPy. Its dtype, sizes and device may be symbols and choices."""
 
-    __slots__ = ("device", "dtype", "shape", "storage", "strides", "whole")
+    __slots__ = ("device", "dtype", "shape", "storage", "strides", "whole", "window")
 
     def __init__(
         self, dtype: Any, shape: Any, device: Any, storage: Storage, strides: Any = None, whole: bool = True
@@ -227,6 +229,7 @@ class Tensor:
         self.storage = storage
         self.strides = strides  # `CONTIGUOUS`, a tuple, or None.
         self.whole = whole  # It covers all of its storage.
+        self.window: tuple[Tensor, range] | None = None  # It is these rows of that array.
 
 
 NUMBERS = (int, bool, float)
@@ -238,6 +241,11 @@ _PLAIN = frozenset([*NUMBERS, str, Sym, Device, Extent])
 def may_compute(value: Any) -> bool:
     """Whether arithmetic on it can wait in a `Term`."""
     return type(value) in _COMPUTABLE or (type(value) is Choice and value.numeric)
+
+
+def is_unset(value: Any) -> bool:
+    """Whether it is one of the usual stand-ins for a value that is yet to come."""
+    return value is None or (type(value) is int and value <= 0)
 
 
 def same(left: Any, right: Any) -> bool:
@@ -274,7 +282,9 @@ def _is_logical(value: Any) -> bool:
 
 def negation(test: Sym) -> Any:
     atom = test.atom
-    return atom.args[0] if atom is not None and atom.op == "not" else apply("not", test)
+    if atom is None or atom.op != "not":
+        return apply("not", test)
+    return atom.args[0] if atom.args[0].kind is Kind.BOOL else apply("bool", atom.args[0])
 
 
 def _formula(test: Sym, yes: Any, no: Any) -> Any:

@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import permutations
 from typing import TYPE_CHECKING
 
 from tile_analyzer.rules.analysis import Analysis
@@ -51,11 +50,9 @@ if TYPE_CHECKING:
     )
 )
 def aliased_arguments(analysis: Analysis, launch: Launch) -> Iterator[Hazard]:
-    for target, other in permutations(launch.arrays, 2):
-        if target.storage != other.storage:
-            continue
+    for target, other in [(each.parameter, other) for each in launch.arrays for other in each.overlaps]:
         ours, theirs = (
-            [op for op in accesses(analysis.structure, each.parameter) if some_block_runs(analysis, op)]
+            [op for op in accesses(analysis.structure, each) if some_block_runs(analysis, op)]
             for each in (target, other)
         )
         write = next((op for op in ours if op.kind in WRITES), None)
@@ -63,11 +60,11 @@ def aliased_arguments(analysis: Analysis, launch: Launch) -> Iterator[Hazard]:
             verb = "written" if theirs[0].kind in WRITES else "read"
             yield Hazard(
                 launch.location,
-                f"`{target.parameter}` and `{other.parameter}` share memory, and `{launch.kernel.name}` "
-                f"writes to `{target.parameter}` while `{other.parameter}` is {verb}",
+                f"`{target}` and `{other}` share memory, and `{launch.kernel.name}` "
+                f"writes to `{target}` while `{other}` is {verb}",
                 labels=(
-                    Label(write.location, f"`{target.parameter}` is written here"),
-                    Label(theirs[0].location, f"`{other.parameter}` is {verb} here"),
+                    Label(write.location, f"`{target}` is written here"),
+                    Label(theirs[0].location, f"`{other}` is {verb} here"),
                 ),
                 help="write to a separate array; to update in place, pass the array once",
             )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tile_analyzer.rules.analysis import Analysis
-from tile_analyzer.rules.analysis.algebra import add, multiply, names, slope, subtract
+from tile_analyzer.rules.analysis.algebra import add, all_atoms, multiply, names, slope, subtract
 from tile_analyzer.rules.analysis.indices import BLOCK_IDS, Access
 from tile_analyzer.rules.launch.accesses import accesses, sees_everything
 from tile_analyzer.rules.rule import Hazard, Manual, rule
@@ -28,7 +28,8 @@ if TYPE_CHECKING:
         """,
         silent="""
         The grid is rounded up; the host asserts that the tile divides the size; a loop in the kernel strides
-        over the rest; or nothing ties the array's size to the grid.
+        over the rest; nothing ties the array's size to the grid; or code out of sight chose the size or
+        the tile.
         """,
         bad="""
         @ct.kernel
@@ -82,6 +83,8 @@ def _shortfall(
     indices = analysis.indices
     position, size = found[0].positions[axis], found[0].sizes[axis]
     blocks = [number for number, block in enumerate(BLOCK_IDS) if block.text in names(position)]
+    if not blocks:
+        return _beyond_one_tile(analysis, launch, name, op, found, axis)
     if len(blocks) != 1 or (extent := indices.grid[blocks[0]]) is None:
         return None
     step = slope(position, BLOCK_IDS[blocks[0]].text)
@@ -89,6 +92,10 @@ def _shortfall(
         return None
     # Any other symbol could be tied to these by something that we cannot see.
     if not names(size) <= names(extent) <= names(size) | names(step) or not names(step) <= names(extent):
+        return None
+    # Where nothing is divided, an array that is larger than the grid was made so on purpose.
+    divides = any(atom.op in ("//", "cdiv", ">>") for atom in all_atoms(extent))
+    if (isinstance(extent, Sym) and not divides) or not launch.obscure.isdisjoint(names(extent)):
         return None
     first, *lasts = indices.lowest(position), *(indices.highest(each.positions[axis]) for each in found)
     ends: list[Dim] = [add(last, 1) for last in lasts if last is not None]
@@ -108,6 +115,26 @@ def _shortfall(
         labels=(Label(op.location, f"`{name}` is {verb} here"),),
         help="round the grid up with `ct.cdiv(size, tile)`, or assert that the tile divides the size",
         fix=_rounded_up(launch.location, blocks[0]),
+    )
+
+
+def _beyond_one_tile(
+    analysis: Analysis, launch: Launch, name: str, op: Op, found: list[Access], axis: int
+) -> Hazard | None:
+    """A fresh output has an axis that no block moves along, and that is longer than the tile."""
+    indices, size = analysis.indices, found[0].sizes[axis]
+    fresh = any(each.parameter == name and each.uninitialized for each in launch.arrays)
+    spans = {(indices.lowest(each.positions[axis]), indices.highest(each.positions[axis])) for each in found}
+    if not fresh or op.kind not in WRITES or len(spans) > 1 or not isinstance(size, int):
+        return None
+    first, last = spans.pop()
+    if first != 0 or not isinstance(last, int) or not 1 < last + 1 < size:
+        return None
+    return Hazard(
+        launch.location,
+        f"the blocks write only the first {last + 1} of the {size} elements of `{name}` along axis {axis}",
+        labels=(Label(op.location, f"`{name}` is written here"),),
+        help="use a tile that covers the axis, loop over it, or spread it over the grid",
     )
 
 
