@@ -47,20 +47,24 @@ class Typist:
 
     def seconds(self):
         """From sending an edit to having its diagnostics."""
-        editor, before = self.editor, self.editor.compiled()
-        change = editor.prepare_edit(self.file, self.offset, self.offset + 5, str(next(_numbers)))
+        change = self.editor.prepare_edit(self.file, self.offset, self.offset + 5, str(next(_numbers)))
         start = perf_counter()
-        editor.write(change)
-        diagnostics = editor.pushed(self.file)
+        self.editor.write(change)
+        diagnostics = self.editor.pushed(self.file)
         seconds = perf_counter() - start
-        if editor.compiled() == before or any(each.get("code") in FAILURES for each in diagnostics):
+        if any(each.get("code") in FAILURES for each in diagnostics):
             sys.exit(f"the edit of {self.file} was not analysed: {diagnostics}")
         return seconds
 
 
 def edit_seconds(editor, file, name, rounds):
-    typist = Typist(editor, file, name)
-    return median(typist.seconds() for _ in range(rounds))
+    typist, times = Typist(editor, file, name), []
+    for _ in range(rounds):
+        before = editor.compiled()
+        times.append(typist.seconds())
+        if editor.compiled() == before:
+            sys.exit(f"the edit of {name} compiled nothing")
+    return median(times)
 
 
 def nvidia_seconds(kernel, rounds):
@@ -92,18 +96,14 @@ def latency(editor, kernels, arguments):
             if arguments.verbose:
                 print(*(f"{1000 * seconds:7.1f} ms" for seconds in rows[-1][:3]), kernel.name, flush=True)
         editor.close(file)
-    print(
-        f"{len(rows)} kernels, one signature each. NVIDIA: median {1000 * median(row[0] for row in rows):.1f} ms"
-    )
-    for column, label in (
-        (1, "the same text and signature"),
-        (2, "its whole file, with inferred launches too"),
-    ):
-        ratios = sorted((row[0] / row[column], row[3]) for row in rows)
+    peer, *ours = (1000 * median(row[column] for row in rows) for column in range(3))
+    print(f"{len(rows)} kernels, one signature each. NVIDIA: median {peer:.1f} ms")
+    for column, label in enumerate(("the same text and signature", "its whole file, launches too")):
+        ratios = sorted((row[0] / row[1 + column], row[3]) for row in rows)
         print(
-            f"{label}: median {1000 * median(row[column] for row in rows):.1f} ms;"
-            f" {median(ratio for ratio, _ in ratios):.1f} times faster at the median,"
-            f" {ratios[0][0]:.1f} at worst ({ratios[0][1]}); slower on {sum(ratio < 1 for ratio, _ in ratios)}"
+            f"{label}: median {ours[column]:.1f} ms; {median(ratio for ratio, _ in ratios):.1f} times faster"
+            f" at the median, {ratios[0][0]:.1f} at worst ({ratios[0][1]});"
+            f" slower on {sum(ratio < 1 for ratio, _ in ratios)} kernels"
         )
 
 

@@ -7,9 +7,7 @@ thus costs one analysis, with no timer.
 
 from __future__ import annotations
 
-import gc
 import logging
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -18,13 +16,13 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
-from tile_analyzer.lint.tuning import relax_collector, with_roomy_stack
+from tile_analyzer.lint.tuning import with_roomy_stack
+from tile_lsp.garbage import Collector
 
 T = TypeVar("T")
 _Job = tuple[Future[Any], Callable[[], Any]]
 _STACK_BYTES = 256 << 20  # The analyzer recurses deeply, and some systems give a thread only 512 KiB.
-# The growth of the heap that is worth a collection, and the seconds to wait for work afterwards.
-_COLLECTIONS = ((1.25, 1.5), (1.05, None))
+_PAUSE = 3.0  # Seconds.
 
 log = logging.getLogger(__name__)
 
@@ -40,11 +38,9 @@ class Worker:
         self._patient_jobs: deque[_Job] = deque()
         self._current: Future[Any] | None = None
         self._background: Callable[[], None] | None = None
-        self._live_blocks = sys.getallocatedblocks()
+        self._garbage = Collector()
 
     def start(self) -> None:
-        relax_collector()
-        gc.freeze()  # The protocol's classes are many, and no collection need look at them.
         usual = threading.stack_size(_STACK_BYTES)
         threading.Thread(target=with_roomy_stack, args=(Worker._work, self), daemon=True).start()
         threading.stack_size(usual)
@@ -76,18 +72,15 @@ class Worker:
                 else:
                     self._run(*self._patient_jobs.popleft())
 
+    def _has_work(self) -> bool:
+        return bool(self._jobs or self._background or self._patient_jobs)
+
     def _await_work(self) -> None:
-        """Garbage is collected only here, where nobody waits: in a pause, or once there is much of it."""
-
-        def has_work() -> bool:
-            return bool(self._jobs or self._background or self._patient_jobs)
-
-        for growth, patience in _COLLECTIONS:
-            if not has_work() and sys.getallocatedblocks() > growth * self._live_blocks:
-                gc.collect()
-                self._live_blocks = sys.getallocatedblocks()
+        for collect, patience in ((self._garbage.between_edits, _PAUSE), (self._garbage.in_a_pause, None)):
+            if not self._has_work():
+                collect()
             with self._arrived:
-                if self._arrived.wait_for(has_work, patience):
+                if self._arrived.wait_for(self._has_work, patience):
                     return
 
     def _run(self, future: Future[Any], job: Callable[[], Any]) -> None:

@@ -1,10 +1,15 @@
+import inspect
 import re
+import sys
+from operator import attrgetter
 
 import pytest
 from markdown_it import MarkdownIt
 
 from support.lsp import Refused
 from support.lsp_samples import COPY, OTHER, create_count
+from support.published import package_root
+from tile_analyzer.ide.manuals import HOST_MANUALS
 
 TWO_SIGNATURES = COPY.replace("@ct", "# tile-sig: X: float32[M, N], Y: float32[M, N], TILE=256\n@ct")
 UNSIGNED = re.sub("# tile-sig.*\n", "", COPY)
@@ -55,10 +60,19 @@ def take_action(editor, marked, words):
         ("x ‸* 2.0", ["x * 2.0: float16[4, 64]"]),
         (".ast‸ype", ["float32[4, 64]", "1,024 bytes (1 KiB)", "ct.Tile.astype(dtype"]),
         ("x.sh‸ape", ["x.shape = (4, 64)"]),
+        ("ct.flo‸at32", ["32 bits, 23 of them mantissa"]),
+        ("Mode.ZE‸RO", ["ct.PaddingMode.ZERO", "outside the array"]),
+        ("padd‸ing_mode", ["ct.load(array"]),
+        ("@ct.ker‸nel", ["occupancy=None"]),
+        ("ct.Cons‸tant", ["compile time"]),
+        ("def co‸py", ["full coverage", "TILE=64", "from the tile-sig on line 4"]),
     ],
 )
 def test_hover(editor, marked, expected):
-    editor.create("k.py", COPY + "    y = (x * 2.0).astype(ct.float32).reshape(x.shape)\n")
+    more = "    y = (x * 2.0).astype(ct.float32).reshape(x.shape)\n"
+    editor.create(
+        "k.py", f"{COPY}{more}    z = ct.load(X, (0, 0), (1, 1), padding_mode=ct.PaddingMode.ZERO)\n"
+    )
     text = hover(editor, marked)
     assert all(piece in text for piece in expected), text
 
@@ -66,6 +80,7 @@ def test_hover(editor, marked, expected):
 def test_hover_without_a_signature_speaks_in_the_users_names(editor):
     editor.create("k.py", UNSIGNED)
     assert "x: X.dtype[4, TILE]" in hover(editor, "‸x = ct.load")
+    assert re.search("partial coverage: .*`X`", hover(editor, "def co‸py"))
     assert "4 * TILE elements" in hover(editor, "‸x = ct.load")
 
 
@@ -206,6 +221,8 @@ def test_completion_in_our_comments(editor, comment, offered, withheld):
         ("    ct.load(X, latency=1, ‸", "ct.load", None),
         ("    ct.exp(ct.sum(x, 0) == 1‸", "ct.exp", "x"),
         ("    x.astype(‸", "ct.Tile.astype", "dtype"),
+        ("ct.launch(stream, ‸", "ct.launch", "grid"),
+        ("@ct.kernel(occupancy=‸", "ct.kernel", "occupancy=None"),
         ("    double(‸", "double", "tile"),
         (
             "# tile-sig: TILE=4, Y: float32[M, ‸\n@ct.kernel\ndef k(X, Y, TILE: ct.Constant): pass",
@@ -220,6 +237,17 @@ def test_signature_help(editor, line, callee, active):
     parameters = [signature["label"][slice(*each["label"])] for each in signature["parameters"]]
     assert signature["label"].startswith(f"{callee}(")
     assert [*parameters, None][found["activeParameter"]] == active
+    assert signature["activeParameter"] == found["activeParameter"]
+
+
+@pytest.mark.parametrize("name", [name for name, (parameters, _) in HOST_MANUALS.items() if parameters])
+def test_the_manuals_of_host_functions_have_nvidias_parameters(name):
+    pytest.importorskip("cuda.tile.tune")
+    function = attrgetter(name.removeprefix("ct."))(sys.modules["cuda.tile"])
+    theirs = inspect.signature(function.__init__ if name == "ct.kernel" else function).parameters
+    assert re.findall(r"(?:^|, |\*)(\w+)", HOST_MANUALS[name][0]) == [
+        each for each in theirs if each != "self"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -255,6 +283,9 @@ def test_outline_and_lenses(editor):
 def test_a_fix_is_applied(editor):
     editor.create("k.py", COPY.replace("0), x)", "0), x.astype(ct.float32) * 2)"))
     assert editor.rules("k.py") == [("implicit-cast", 9)]
+    assert "Y: array float16[M, N]" in [
+        each["message"] for each in editor.findings("k.py")[0]["relatedInformation"]
+    ]
     take_action(editor, "ct.st‸ore", "Convert")
     assert editor.rules("k.py") == []
     assert "(x.astype(ct.float32) * 2).astype(Y.dtype)" in editor.texts["k.py"]
@@ -285,6 +316,18 @@ def main():
     assert not actions(editor, "def co‸py")
     editor.save("k.py", editor.texts["k.py"])
     assert editor.finish(editor.click("k.py", "Run kernel"))["status"] == "ok"
+
+
+def test_comments_written_for_published_kernels_bring_no_errors(start):
+    root = package_root("tilegym")
+    editor = start(folders=[root.parent])
+    for name in ("ops/cutile/flash_decode.py", "suites/liger/cutile/jsd.py", "ops/cutile/softmax.py"):
+        editor.open(path := editor.name((root / name).as_uri()))
+        at = editor.ask("documentSymbol", path)[0]["selectionRange"]
+        *_, action = editor.ask("codeAction", path, range=at, context={"diagnostics": []})
+        editor.apply(action["edit"])
+        assert "# tile-run: grid=" in editor.texts[path]
+        assert [each for each in editor.findings(path) if each["severity"] == 1] == []
 
 
 def test_an_editor_without_lenses_gets_them_as_actions(start):

@@ -141,7 +141,7 @@ def test_requests_are_answered_and_cancelled_while_analysis_runs(editor):
 def test_opening_a_file_executes_nothing(start):
     editor = start()
     touch = "open('executed', 'w')"
-    for name in ("json", "difflib", "tomllib", "pathspec", "helper"):
+    for name in ("json", "difflib", "tomllib", "helper"):
         editor.save(f"{name}.py", touch)
     editor.save("pyproject.toml", '[tool.tilescope]\nexclude = ["x"]')
     kernel = COPY.replace("@ct.kernel", f"@ct.kernel(occupancy={touch})")

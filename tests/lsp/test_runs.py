@@ -77,8 +77,10 @@ def test_a_typo_its_fix_a_run_and_the_assert_at_its_line(editor):
     editor.replace("count.py", "checked(index)", "checked(index + 0)")
     [found] = editor.findings("checks.py")
     assert (found["range"]["start"]["line"] + 1, len(found["relatedInformation"])) == (8, 1)
+    [described] = editor.request("tilescope/runFindings")
+    assert [frame["range"]["start"]["line"] + 1 for frame in described["stack"]] == [8, 12]
     editor.replace("checks.py", "too large", "too big")
-    assert editor.rules("checks.py") == []
+    assert editor.rules("checks.py") == editor.request("tilescope/runFindings") == []
 
 
 def test_a_run_uses_the_chosen_signature_and_a_pass_clears_the_last_failure(start):
@@ -110,10 +112,13 @@ def test_the_sanitizer_and_a_file_with_unsaved_lines(editor):
 
 
 def test_a_program_that_fails_by_itself_or_floods_its_output(editor):
-    editor.create("k.py", COPY + "assert not __import__('sys').stdin.read()\nprint('é' * 3_000_000)\n1 / 0\n")
+    editor.create(
+        "k.py",
+        COPY + "assert not __import__('sys').stdin.read()\nprint('é' * 3_000_000)\nassert 0, 'far\\nby 3'\n",
+    )
     result = editor.finish(editor.click("k.py", "Run file"))
     assert result["status"] == "failed"
-    assert "ZeroDivisionError" in result["summary"]
+    assert result["summary"].endswith("AssertionError: far")
     assert set(output(editor)[:1000]) >= {"é"} and "\ufffd" not in output(editor)
     assert len(output(editor)) < 2_500_000
 

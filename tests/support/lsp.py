@@ -147,7 +147,7 @@ class Editor(Connection):
         self.notify("initialized", {})
 
     def uri(self, name):
-        return name if re.match(r"[\w-]{2,}:", str(name)) else (self.folder / name).as_uri()
+        return name if re.match(r"[\w-]{2,}:", str(name)) else Path(os.path.normpath(self.folder / name)).as_uri()
 
     def name(self, uri):
         return os.path.relpath(unquote(urlparse(uri).path), self.folder)

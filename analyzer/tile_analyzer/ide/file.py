@@ -106,5 +106,5 @@ class File:
 
 def _paths_visited(compilation: Compilation) -> set[str]:
     if compilation not in _VISITED:
-        _VISITED[compilation] = {each.location.source.path for each in compilation.observations}
+        _VISITED[compilation] = {function.source.path for function, _, _ in compilation.seen}
     return _VISITED[compilation]

@@ -3,25 +3,30 @@
 from __future__ import annotations
 
 import os
+import re
 
 from tile_analyzer.workspace.results import Instantiation, KernelResult
 from tile_compiler.comments.printing import format_signature
+from tile_compiler.symbols import Sym
 
 _LABEL_WIDTH = 48
+_UNNAMED_SIZE = re.compile(r"\w+\.shape\[\d+\]")
 
 
 def signature_text(instantiation: Instantiation) -> str:
     if instantiation.origin == "body":
         return "any arguments"
-    return (
-        ", ".join(_entry(name, value) for name, value in instantiation.signature.items())
-        or "no arguments known"
-    )
+    entries = (_entry(name, value) for name, value in instantiation.signature.items())
+    return ", ".join(filter(None, entries)) or "no arguments known"
 
 
 def _entry(name: str, value: object) -> str:
-    """What a comment cannot say, such as a symbolic dtype, still tells launches apart."""
-    return format_signature({name: value}) or (name if str(value) == name else f"{name}: {value}")
+    """What a comment cannot say, such as a symbolic dtype, still tells launches apart. Empty if all that
+    is known of the argument is its name."""
+    if written := format_signature({name: value}):
+        return written
+    text = re.sub(rf"^array |\b{name}\.dtype", "", _UNNAMED_SIZE.sub("_", str(value)))
+    return "" if text == name else f"{name}{'=' if isinstance(value, Sym) else ': '}{text}"
 
 
 def origin_of(instantiation: Instantiation) -> str:
@@ -43,5 +48,5 @@ def short_label(kernel: KernelResult, shown: Instantiation | None) -> str:
         for name, value in shown.signature.items()
         if len({_entry(name, each.signature.get(name)) for each in options}) > 1
     ]
-    text = ", ".join(entries) or origin_of(shown)
+    text = ", ".join(filter(None, entries)) or origin_of(shown)
     return f"Signature {number} of {len(options)}: {text[:_LABEL_WIDTH]}{'…' * (len(text) > _LABEL_WIDTH)}"

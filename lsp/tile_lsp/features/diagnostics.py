@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import count
 from typing import NamedTuple
 
@@ -156,7 +156,7 @@ class Reporter:
             self._looks[path] = None, None
 
     def _ask_for_refresh(self) -> None:
-        requests = {
+        requests: dict[str, Callable[[None], object]] = {
             "diagnostics": self.server.workspace_diagnostic_refresh,
             "inlay_hint": self.server.workspace_inlay_hint_refresh,
             "code_lens": self.server.workspace_code_lens_refresh,
