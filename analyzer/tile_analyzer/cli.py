@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NoReturn
 
-from tile_analyzer.lint.tuning import relax_collector, with_roomy_stack
+from tile_analyzer.lint.stack import with_roomy_stack
 from tile_analyzer.settings import SettingsError, parse_arch, parse_version, rule_names
 from tile_compiler.render import harmless
 
@@ -19,7 +19,7 @@ _STATUSES = "exit status: 0 no errors, 1 errors, 2 a wrong call or setting, 3 a 
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    relax_collector()
+    gc.disable()  # Collections would take a tenth of the time, to free a quarter of the memory.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import re
 import sys
@@ -10,7 +11,7 @@ from time import monotonic
 
 from tile_analyzer.lint.projects import Project
 from tile_analyzer.lint.report import Evidence, KernelSummary, Report
-from tile_analyzer.lint.tuning import relax_collector, with_roomy_stack
+from tile_analyzer.lint.stack import with_roomy_stack
 from tile_analyzer.settings import Settings
 from tile_analyzer.workspace import Workspace
 
@@ -114,7 +115,7 @@ def _start_worker(task: _Task) -> None:
 
     global _worker
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker at once, and with no traceback.
-    relax_collector()
+    gc.disable()
     _worker = Checker(*task)
 
 

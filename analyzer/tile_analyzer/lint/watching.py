@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 import time
@@ -24,6 +25,7 @@ _Stamps = dict[str, tuple[int, int, int]]
 
 def watch(flags: Namespace, show: Callable[[list[tuple[Project, Report]]], object]) -> NoReturn:
     """Once it has started, a bad setting or a missing path is shown, and waited out."""
+    gc.enable()
     checkers: dict[object, Checker] = {}
     stamps: _Stamps = {}
     shown: object = None

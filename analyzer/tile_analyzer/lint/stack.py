@@ -1,18 +1,12 @@
-"""Two adjustments of CPython that suit a short, deeply recursive run."""
+"""Spares a deeply recursive run from growing and shrinking the stack of Python frames."""
 
 from __future__ import annotations
 
-import gc
 from collections.abc import Callable
 from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-
-def relax_collector() -> None:
-    """Syntax trees and IR live long, so frequent collections would find nothing."""
-    gc.set_threshold(200_000, 20, 100)
 
 
 def with_roomy_stack(function: Callable[[T], R], argument: T) -> R:
