@@ -177,6 +177,11 @@ def test_a_wild_store(wild_store, options, rule, line):
 @pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs the CUDA toolkit")
 def test_compute_sanitizer_names_the_python_line(wild_store):
     command = [sys.executable, "-m", "tile_runtime", "--device", "cuda", "--debug-info", "full", wild_store]
-    done = subprocess.run(["compute-sanitizer", *command], capture_output=True, encoding="utf-8", timeout=300)
+    done = subprocess.run(
+        ["compute-sanitizer", "--report-api-errors=no", *command],
+        capture_output=True,
+        encoding="utf-8",
+        timeout=300,
+    )
     first = "\n".join(done.stdout.splitlines()[:8])
     assert re.search(r"Invalid __global__ write.*\n.* at tile_wild.* in .*\.py:5\n", first), first

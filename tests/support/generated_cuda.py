@@ -1,13 +1,17 @@
 """Generates and compiles CUDA for a launch, with no GPU."""
 
+from textwrap import dedent, indent
+
 import torch
 
+from support.expressions import kernel_from
 from support.kernels import lower
-from tile_compiler.cuda import Settings, generate
-from tile_runtime.arrays import Placed
+from tile_compiler.cuda import Settings, Unsupported, generate
+from tile_compiler.ir.core import Kind
+from tile_runtime.arrays import Placed, reader_for
 from tile_runtime.device import ArrayArgument
 from tile_runtime.gpu import nvrtc
-from tile_runtime.gpu.build import flags_for
+from tile_runtime.gpu.build import flags_for, settings_for
 from tile_runtime.gpu.specialization import Specializer
 from tile_runtime.live.dtypes import as_dtype
 
@@ -19,8 +23,12 @@ def array(dtype, *sizes, strides=None, offset=0):
     return storage.as_strided(sizes, strides, offset)
 
 
+def kernel_with(body, parameters="x, y, n"):
+    return kernel_from(f"@ct.kernel\ndef kernel({parameters}):\n" + indent(dedent(body), "    "))
+
+
 def lower_with_facts(kernel, *arguments):
-    """Takes meta tensors for arrays, and puts them far apart."""
+    """Takes NumPy arrays, or meta tensors, which it puts far apart."""
     placed = []
     for number, argument in enumerate(arguments, 1):
         if isinstance(argument, torch.Tensor):
@@ -29,6 +37,8 @@ def lower_with_facts(kernel, *arguments):
                 pointer, tuple(argument.shape), argument.stride(), as_dtype(argument.dtype)
             )
             argument = Placed(described, "cuda")
+        elif reader := reader_for(argument):
+            argument = Placed(reader(argument)[0], "cuda")
         placed.append(argument)
     lowered, by_name = lower(kernel, *placed), dict(zip(kernel._annotations, placed, strict=True))
     given = [by_name[parameter.path[0]] for parameter in lowered.parameters]
@@ -43,3 +53,28 @@ def program_for(kernel, *arguments, **settings):
 def compiled(program, output="cubin", *flags):
     """The output and the log."""
     return nvrtc.compile_here(nvrtc.Job(program.text, [*flags_for(program, Settings()), *flags], output))
+
+
+def compiling(run, kernel, options):
+    """Makes the CPU's launches of a kernel also compile its CUDA."""
+    specialize, seen = Specializer(kernel), set()
+
+    def launch(grid, stream, arguments):
+        if (facts := specialize(arguments)) not in seen:
+            seen.add(facts)
+            compile_for_every_target(kernel, facts, options)
+        run(grid, stream, arguments)
+
+    return launch
+
+
+def compile_for_every_target(kernel, facts, options):
+    """Raises if NVRTC refuses what any generation of GPU would get."""
+    for arch in (80, 90, 100):
+        settings = settings_for(arch, options._replace(debug_info="none"), resident=1)
+        try:
+            program = generate(kernel, settings, facts)
+        except Unsupported:
+            assert arch == 80 or any(op.kind is Kind.MULTICAST for op in kernel.body.walk())
+            continue
+        nvrtc.compile_here(nvrtc.Job(program.text, flags_for(program, settings)))

@@ -31,7 +31,7 @@ from tile_compiler.ir.passes.ordering import Aliasing, order_of
 
 BUFFER_ALIGNMENT = 1024  # The period of the swizzle.
 _MOST_STAGES = 4
-_IN_FLIGHT_BYTES = 48 * 1024  # What a multiprocessor must have asked for, to keep memory busy.
+_IN_FLIGHT_BYTES = 32 * 1024  # What a multiprocessor must have asked for, to keep memory busy.
 _RESERVED_BYTES = 2 * 1024  # Of a block's shared memory: the driver's share, and room for reductions.
 
 
@@ -88,12 +88,10 @@ class PipelinePlanner(NamedTuple):
             assert isinstance(place, SharedLayout)
             loads[op] = place
         products = [op for op in inside if op in self.products]
-        parked = self._parked(loop, inputs) if products or self.settings.resident < MANY else {}
-        each = sum(map(aligned_size, loads.values()))
-        if parked and self._stages(each + sum(parked.values()), loads, products) < 2:
-            parked = {}
-        stages = self._stages(each + sum(parked.values()), loads, products) if loads or parked else 1
-        if stages < 2:
+        parked = self._parked(loop, inputs, bool(products))
+        while (loads or parked) and (stages := self._stages(loads, parked, products)) < 2:
+            (parked or loads).popitem()
+        if not loads and not parked:
             return None
         needed = set[Op]().union(*(inputs[op] for op in (*loads, *parked)))
         groups = (op for op in body.ops if op in self.products and self.products[op].unit is Unit.GROUP)
@@ -105,15 +103,19 @@ class PipelinePlanner(NamedTuple):
             loads, parked, [op for op in body.ops if op in needed], stages, maps, host, overlapped
         )
 
-    def _parked(self, loop: Op, inputs: Mapping[Op, set[Op]]) -> dict[Op, int]:
-        """Of the loads that can be issued early, those into registers that no other one waits for."""
-        parked = {}
+    def _parked(self, loop: Op, inputs: Mapping[Op, set[Op]], multiplies: bool) -> dict[Op, int]:
+        """Of the loads that can be issued early, those into registers for which that pays."""
+        parked, resident = {}, self.settings.resident
         for op in inputs if trip_count(loop) not in (1, 2) else ():
             (layout,), access = self.placements.layouts(op), self.accesses[op]
             awaited = any(op in needed for needed in inputs.values())
-            if access.copy_bytes(layout) and not awaited and not self.placements.copies_directly(op):
+            wasteful = multiplies and layout.copies
+            if access.copy_bytes(layout) and not (awaited or wasteful or self.placements.copies_directly(op)):
                 parked[op] = layout.count * access.item_bytes * self.placements.threads
-        return parked
+        few_blocks = resident <= 2 or (
+            resident < MANY and resident * sum(parked.values()) <= _IN_FLIGHT_BYTES
+        )
+        return parked if multiplies or few_blocks else {}
 
     def _inputs(self, load: Op, loop: Op, written: frozenset[Value], straight: bool) -> set[Op] | None:
         """What must be repeated to find a later iteration's addresses, if that is harmless."""
@@ -153,8 +155,11 @@ class PipelinePlanner(NamedTuple):
             op.kind is Kind.EXTRACT and size_of(op.results[0]) == 1
         )
 
-    def _stages(self, each: int, loads: Mapping[Op, SharedLayout], products: Sequence[Op]) -> int:
-        """For stages of `each` bytes. Prefers room for the other blocks of a multiprocessor to depth."""
+    def _stages(
+        self, loads: Mapping[Op, SharedLayout], parked: Mapping[Op, int], products: Sequence[Op]
+    ) -> int:
+        """Prefers room for the other blocks of a multiprocessor to depth."""
+        each = sum(map(aligned_size, loads.values())) + sum(parked.values())
         staged = {
             (behind_views(value), place.size)
             for op, places in self.placements.operands.items()
@@ -168,9 +173,9 @@ class PipelinePlanner(NamedTuple):
             return min((self.settings.shared_limit // blocks - other) // each, self.settings.stages or MANY)
 
         if not products:
-            return min(fitting(resident), 2 + _IN_FLIGHT_BYTES // (resident * each))
+            return min(fitting(resident), 1 + -(-_IN_FLIGHT_BYTES // (resident * each)))
         # A lone product runs on into the next iteration, and so holds a stage more.
-        enough = fitting(2) >= 2 + (len(products) == 1)
+        enough = fitting(2) >= 2 + (len(products) == 1 and not parked)
         return min(fitting(2 if enough and resident > 1 else 1), _MOST_STAGES)
 
     def _tensor_map(self, load: Op, place: SharedLayout) -> TensorMap | None:

@@ -61,7 +61,10 @@ def choose_threads(body: Region, arch: int) -> int:
         return max(_threads_for_product(op, arch) for op in products)
     if largest <= 1024:
         return min(max(largest // 4, 32), 128)
-    return min(max(largest // (32 if largest <= 8192 else 64), 128), 1024)
+    # Each warp more makes a reduction longer. Without one, warps only hide each other's waits.
+    merges = any(op.kind in (Kind.REDUCE, Kind.SCAN) for op in body.walk())
+    fewest = min(max(largest // 32, 128), 256) if merges else min(largest // 8, 512)
+    return min(max(largest // 64, fewest), 1024)
 
 
 def _threads_for_product(op: Op, arch: int) -> int:

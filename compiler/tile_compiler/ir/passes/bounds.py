@@ -96,7 +96,10 @@ class _Checker:
         **shown: str,
     ) -> None:
         tiles = [self.build.broadcast(value, shape_of(condition)) for value in watched]
-        self.build.add(Kind.ASSERT, [], condition, *tiles, message=message, rule=rule, shown=shown)
+        names = tuple(map(str, range(len(tiles))))
+        self.build.add(
+            Kind.ASSERT, [], condition, *tiles, message=message, names=names, rule=rule, shown=shown
+        )
 
     def access(self, op: Op) -> None:
         build, array = self.build, op.operands[0]

@@ -64,7 +64,10 @@ class Origin(NamedTuple):
 
 def read_mark(mark: int, check: Op) -> Origin:
     """What the mark that failed `check` says."""
-    op, role = check.attributes["origins"][_LAST_ORIGIN - (mark >> _ORIGIN_SHIFT)], check.attributes["role"]
+    op, role = (
+        check.attributes["origins"][_LAST_ORIGIN - (mark >> _ORIGIN_SHIFT)],
+        check.attributes["message"],
+    )
     index, payload, dtype = mark >> _INDEX_SHIFT & _LAST_INDEX, mark & 0xFFFFFFFF, dtype_of(op.results[0])
     names: Sequence[str] = operand_names(op)
     if dtype.is_integer:
@@ -180,7 +183,8 @@ class _Follower:
         if any(value in self.marks for value in values):
             marks = self.worst(build, values)
             marks = marks if where is None else build.select(where, marks, 0)
-            build.add(Kind.ASSERT, [], build.compare("eq", marks, 0), marks, origins=self.origins, role=role)
+            unmarked = build.compare("eq", marks, 0)
+            build.add(Kind.ASSERT, [], unmarked, marks, message=role, names=("mark",), origins=self.origins)
 
     def _check_uses(self, build: Builder, op: Op) -> None:
         if self.marks.keys().isdisjoint(op.operands):
