@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from tile_analyzer.rules.analysis import Analysis
+from tile_analyzer.rules.analysis.algebra import names
 from tile_analyzer.rules.kernel import KERNEL_RULES, OF_SIZES, OF_TEXT, OF_TYPES
 from tile_analyzer.rules.kernel.element_offset import element_offset_as_tile_index
 from tile_analyzer.rules.kernel.equal_constants import shape_depends_on_equal_constants
@@ -15,11 +16,14 @@ from tile_compiler.compilation import Compilation, Equality
 from tile_compiler.diagnostics import Finding
 from tile_compiler.ir.core import Kind
 from tile_compiler.signatures import Signature
+from tile_compiler.symbols import Dim
+from tile_compiler.types import ArrayType
 
 Scope = Literal["all", "text", "types"]
 
 _RULES = {"all": KERNEL_RULES, "text": OF_TEXT, "types": OF_TYPES}
 _LAUNCH_BUDGET = 150  # Operations, over the launches of one kernel.
+_FEW = 4  # Placeholders and pairs have such sizes.
 _TELLING = frozenset([Kind.LOAD, Kind.GATHER, Kind.STORE, Kind.SCATTER, Kind.REDUCE, Kind.SCAN, Kind.MMA])
 
 
@@ -33,20 +37,34 @@ class Checked(NamedTuple):
 def plan(passes: Sequence[tuple[Compilation, Premises]]) -> list[Scope]:
     """Which rules each instantiation of one kernel needs. The body alone comes first.
 
-    Past a budget, the sizes of a launch are examined only if it runs code that no earlier one did.
+    Launches are taken from the best known to the least. Past a budget, the sizes of one are examined only
+    if it fixes some, or runs code that no earlier one did.
     """
-    scopes: list[Scope] = ["text" if passes[1:] else "all"]
+    scopes: list[Scope] = ["text" if passes[1:] else "all", *["all"] * len(passes[1:])]
+    launches = [at for at, (_, premises) in enumerate(passes) if premises.source == "launch"]
     seen: set[ast.AST] = set()
     spent = 0
-    for compilation, premises in passes[1:]:
+    for at in sorted(launches, key=lambda at: _vagueness(*passes[at])) if launches[1:] else ():
+        compilation = passes[at][0]
         ops = list(compilation.kernel.body.walk())
         nodes = {op.location.node for op in ops if op.kind in _TELLING}
-        spent += len(ops) * (premises.source == "launch")
-        scopes.append(
-            "types" if premises.source == "launch" and spent > _LAUNCH_BUDGET and nodes <= seen else "all"
-        )
+        spent += len(ops)
+        fixed = any(isinstance(size, int) and size > _FEW for size in _sizes(compilation))
+        if spent > _LAUNCH_BUDGET and nodes <= seen and not fixed:
+            scopes[at] = "types"
         seen |= nodes
     return scopes
+
+
+def _sizes(compilation: Compilation) -> list[Dim | None]:
+    arrays = (parameter.value.type for parameter in compilation.kernel.parameters)
+    return [size for array in arrays if isinstance(array, ArrayType) for size in array.shape or (None,) * 4]
+
+
+def _vagueness(compilation: Compilation, premises: Premises) -> tuple[int, int]:
+    """Among equals, the launch on the fewest conditions stands for the most sizes."""
+    sizes = _sizes(compilation)
+    return sizes.count(None) + len({name for size in sizes for name in names(size)}), len(premises.facts)
 
 
 def check_kernel(analysis: Analysis, scope: Scope = "all") -> list[Finding]:

@@ -83,14 +83,15 @@ def _is_comparable(analysis: Analysis, position: Dim, axis: int) -> bool:
 
 def _pairs(point: Point, moving: list[Dim], axis: int, guarded: bool) -> Iterator[tuple[Block, Block]]:
     """Neighbours, blocks one period apart, and blocks whose ids are added with equal weights."""
+    origin = _in_block(point, _along(axis, 0)) or point
     periods = [
-        point(atom.args[1])
+        origin(atom.args[1])
         for position in moving
         for atom in all_atoms(position)
-        if atom.op == "%" and atom.args[0] == BLOCK_IDS[axis]
+        if atom.op in ("%", "//") and BLOCK_IDS[axis].text in names(atom.args[0])
     ]
     for start in (0, 2)[: 1 + guarded]:
-        for distance in dict.fromkeys([1, *filter(None, periods)]):
+        for distance in dict.fromkeys([1, *(period for period in periods if period and period > 0)]):
             yield _along(axis, start), _along(axis, start + distance)
     for other in range(axis):
         weights = [[slope(at, BLOCK_IDS[each].text) for at in moving] for each in (axis, other)]

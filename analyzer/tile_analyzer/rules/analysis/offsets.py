@@ -39,8 +39,10 @@ def counts_elements(indices: Indices, op: Op, axis: int, index: Dim, step: Dim) 
         # No count of tiles is a multiple of the tile's size, unless by chance.
         if len(uneven) == len(moves) and not (exact and rest != 0):
             return None
-    elif not _is_scaled(indices, moves, step) or _stays_inside(indices, op, axis, index, step) or (step < _PLAIN_FACTOR and (not exact or any(move.kind == "data" for move in moves))):
-        return None
+    else:
+        by_chance = step < _PLAIN_FACTOR and (not exact or any(move.kind == "data" for move in moves))
+        if by_chance or not _is_scaled(indices, moves, step) or _stays_inside(indices, op, axis, index, step):
+            return None
     return None if _has_neighbour(indices, op, axis, index) else exact
 
 

@@ -71,12 +71,14 @@ def _escape(analysis: Analysis, op: Op | None, index: Dim, step: Dim, size: Dim)
     if tests is None or len(variables) > _MAX_VARIABLES:
         return None
     watched = indices.closure(*(test for test, _ in tests))
+    # A tile size that the index does not mention may be whatever makes it right, though hardly 1.
+    least = None if names(step) <= symbols else 2 if symbols else 1
     found = None
     for sample in analysis.arithmetic.points(about | names(size), ROUND_SIZES[: 3 if symbols else 1]):
         for point in _corners(sample, variables, watched):
             if (tile := point(index)) is None:
                 continue
-            beyond = comparable and tile * (point(step) or 0) >= (point(size) or 1 << 62)
+            beyond = comparable and tile * (least or point(step) or 0) >= (point(size) or 1 << 62)
             below = tile < 0 and (comparable or _may_be_negative(analysis, index))
             if (below or beyond) and (op is None or _runs(analysis, op, point, tests)):
                 found = found or point

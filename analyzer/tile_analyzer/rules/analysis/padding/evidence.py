@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from tile_analyzer.rules.analysis import Analysis
-from tile_analyzer.rules.analysis.algebra import all_atoms, names, subtract
+from tile_analyzer.rules.analysis.algebra import add, all_atoms, names, subtract
 from tile_analyzer.rules.analysis.indices import may_be_integer
 from tile_analyzer.rules.analysis.padding.edges import Edge, Edges, is_named
 from tile_analyzer.rules.analysis.structure import shape_of
 from tile_compiler.enums import PaddingMode
 from tile_compiler.ir.core import Kind, Op
-from tile_compiler.symbols import Dim, Sym
+from tile_compiler.symbols import Dim, Sym, symbol
 
 
 def is_ragged(analysis: Analysis, edges: Edges, edge: Edge, read: Op, axis: int | None) -> bool:
@@ -28,7 +28,11 @@ def is_ragged(analysis: Analysis, edges: Edges, edge: Edge, read: Op, axis: int 
     if (names(edge.position) | names(extent)) - indices.variables.keys() <= sizes:
         if not sizes or indices.varying(edge.size, "data") or (source == "declared" and is_named(read, axis)):
             return True
-        if source == "launch" and _launch_expects_it(analysis, edge):
+        if (
+            source == "launch"
+            and sizes.isdisjoint(analysis.premises.obscure)
+            and _launch_expects_it(analysis, edge)
+        ):
             return True
     return any(_is_mask(analysis, op, edge) for op in analysis.structure.ops(Kind.COMPARE))
 
@@ -63,13 +67,18 @@ def _rounds_up(dim: Dim | None, sizes: frozenset[str]) -> bool:
 
 
 def _is_mask(analysis: Analysis, comparison: Op, edge: Edge) -> bool:
-    """Whether the lanes of such a tile are compared with this size."""
+    """Whether the lanes of such a tile are compared with this size, or this position with some size."""
     indices = analysis.indices
-    extent = indices.variables[edge.lane].stop
     if not isinstance(edge.size, Sym) or not shape_of(comparison.results[0]):
         return False
-    if not all(map(may_be_integer, comparison.operands)):
+    if comparison.attributes["fn"] in ("eq", "ne") or not all(map(may_be_integer, comparison.operands)):
         return False
     difference = subtract(*map(indices.of, comparison.operands))
     lanes = indices.varying(difference, "lane")
-    return names(edge.size) <= names(difference) and any(indices.variables[x].stop == extent for x in lanes)
+    if len(lanes) != 1 or indices.variables[lanes[0]].stop != indices.variables[edge.lane].stop:
+        return False
+    position = add(subtract(edge.position, symbol(edge.lane)), symbol(lanes[0]))
+    limits = subtract(position, difference), add(position, difference)
+    return names(edge.size) <= names(difference) or any(
+        names(limit) - analysis.arithmetic.extents and not indices.varying(limit) for limit in limits
+    )
