@@ -421,7 +421,7 @@ def _element_access(op: Op) -> None:
         _arithmetic(op, op.attributes["fn"], array.dtype)
 
 
-@_rule(Kind.ASSERT, "1+", 0, "message names")
+@_rule(Kind.ASSERT, "1+", 0, "message names rule? shown? origins?")  # The last three: the sanitizer's.
 def _assert(op: Op) -> None:
     condition, *watched = map(_tile, op.operands)
     need(condition.dtype is bool_, "the condition must be bool_")
