@@ -7,7 +7,7 @@ import argparse
 import ctypes
 import statistics
 import sys
-import time
+import timeit
 
 import torch
 from cuda.bindings import driver as cu
@@ -83,7 +83,7 @@ def milliseconds(*launches):
 
 
 def ceilings():
-    """Bytes and operations in a millisecond: torch's negation of 1 GiB, and its product of 8192 x 8192 bfloat16."""
+    """Bytes and operations in a millisecond, as torch negates 1 GiB and squares 8192 x 8192 bfloat16."""
     source, target = torch.randn(2, 1 << 28, device="cuda")
     square = torch.randn(8192, 8192, dtype=torch.bfloat16, device="cuda")
     copy, product = milliseconds(lambda: torch.neg(source, out=target), lambda: square @ square)
@@ -91,15 +91,13 @@ def ceilings():
 
 
 def launch_microseconds(kernel):
-    x, current, seconds = torch.randn(3, 1024, device="cuda"), torch.cuda.current_stream(), []
-    arguments = (*x, 1024, False)
-    for _ in range(21):
-        torch.cuda.synchronize()
-        start = time.perf_counter()
-        for _ in range(500):
-            ct.launch(current, (1,), kernel, arguments)
-        seconds.append((time.perf_counter() - start) / 500)
-    return statistics.median(seconds) * 1e6
+    (x, y, out), current = torch.randn(3, 1024, device="cuda"), torch.cuda.current_stream()
+    calls = (
+        lambda: ct.launch(current, (1,), kernel, (x, y, out, 1024, False)),
+        lambda: torch.add(x, y, out=out),
+    )
+    rounds = [[timeit.timeit(call, torch.cuda.synchronize, number=500) for call in calls] for _ in range(41)]
+    return [statistics.median(seconds) / 500 * 1e6 for seconds in zip(*rounds, strict=True)]
 
 
 def main():
@@ -110,14 +108,11 @@ def main():
     torch.manual_seed(0)
     own, times, ratios = kernels(ct), {}, {}
     if not options.check:
-        launch_cost, (bandwidth, rate) = launch_microseconds(own["add"]), ceilings()
-        print(
-            f"{torch.cuda.get_device_name()}: copy {bandwidth / 1e9:.2f} TB/s, product {rate / 1e9:.0f} TFLOP/s"
-        )
-        print(f"A cached launch costs the host {launch_cost:.1f} microseconds.\n")
-        print(
-            "| kernel | tilescope, ms | NVIDIA, ms | torch, ms | against NVIDIA | against torch | of roofline |"
-        )
+        bandwidth, rate = ceilings()
+        print(f"{torch.cuda.get_device_name()}: {bandwidth / 1e9:.2f} TB/s, {rate / 1e9:.0f} TFLOP/s")
+        ours, library = launch_microseconds(own["add"])
+        print(f"A cached launch costs the host {ours:.1f} microseconds, and torch.add {library:.1f}.\n")
+        print("| kernel | tilescope, ms | NVIDIA, ms | torch, ms | vs NVIDIA | vs torch | of roofline |")
         print("| --- |" + " ---: |" * 6)
     for case in CASES:
         if options.names and not any(name in case.name for name in options.names):
@@ -144,9 +139,8 @@ def main():
         print(f"| {case.name} | {figures} | {floor / mine:.0%} |", flush=True)
     print()
     for group, found in ratios.items():
-        print(
-            f"{group}: least {min(found):.2f}, geometric mean {statistics.geometric_mean(found):.2f} of NVIDIA's"
-        )
+        mean = statistics.geometric_mean(found)
+        print(f"{group}: least {min(found):.2f}, geometric mean {mean:.2f} of NVIDIA's")
     for name, plain in times.items():
         if checked_time := times.get(f"{name} with assert"):
             print(f"{name}: an assert on every element costs {checked_time / plain - 1:+.1%}")

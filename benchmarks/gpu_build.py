@@ -24,6 +24,7 @@ from gpu_cases import CASES, kernels, peer_path
 
 from support.generated_cuda import lower_with_facts
 from tile_compiler.cuda import Settings, generate
+from tile_compiler.cuda.program import MANY
 from tile_runtime import tile as ours
 from tile_runtime.gpu.build import build_cubin
 
@@ -62,7 +63,7 @@ def build_theirs(kernel, case, arch):
 
 def build_ours(kernel, case, arch):
     lowered, facts = lower_with_facts(kernel, *case.arguments("meta"))
-    settings = Settings(arch)
+    settings = Settings(arch, resident=2 if case.kernel.startswith("persistent") else MANY)
     return build_cubin(lowered, generate(lowered, settings, facts), settings)
 
 

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-import cuda
 import torch
 import torch.nn.functional as functional
+
+import cuda
 
 PEER_FOLDER = Path(__file__).parents[1] / ".cache" / "gpu-peer"
 HALF, BRAIN, SINGLE = torch.float16, torch.bfloat16, torch.float32
@@ -95,13 +96,13 @@ def embedding():
     )
 
 
-def rms_norm():
+def rms_norm(name="RMS norm", kernel="rms_norm", blocks=32768):
     x, weight = Array(BRAIN, (32768, 4096)), Array(BRAIN, (4096,))
 
     def reference(x, weight):
         return functional.rms_norm(x, (4096,), weight, 1e-5)
 
-    return Case("RMS norm", "memory", "rms_norm", (32768,), (x, weight), x, (1e-5,), (4096,), reference)
+    return Case(name, "memory", kernel, (blocks,), (x, weight), x, (1e-5,), (4096,), reference)
 
 
 def layer_norm():
@@ -144,7 +145,9 @@ def attention(depth, tiles):
 
 
 CASES = [
-    *(add(), transpose(), embedding(), softmax(), rms_norm(), layer_norm(), add(True), softmax(True)),
+    *(add(), transpose(), embedding(), softmax(), rms_norm(), layer_norm()),
+    rms_norm("RMS norm in a loop", "persistent_rms_norm", 264),
+    *(add(checked=True), softmax(checked=True)),
     *(matmul(dtype, *sizes) for sizes in [(4096, 4096, 4096), (4000, 4040, 4072)] for dtype in (HALF, BRAIN)),
     matmul(HALF, 4001, 4003, 4005),
     attention(64, (128, 128)),

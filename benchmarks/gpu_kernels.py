@@ -48,6 +48,15 @@ def rms_norm(X, Weight, Out, eps: float, width: Size):
     ct.store(Out, (ct.bid(0), 0), (x * scale * weight).astype(Out.dtype))
 
 
+@ct.kernel(occupancy=2)
+def persistent_rms_norm(X, Weight, Out, eps: float, width: Size):
+    weight = ct.load(Weight, 0, width, padding_mode=ZERO).astype(ct.float32)
+    for row in range(ct.bid(0), X.shape[0], ct.num_blocks(0)):
+        x = ct.load(X, (row, 0), (1, width), padding_mode=ZERO).astype(ct.float32)
+        scale = ct.rsqrt(ct.sum(x * x, 1, keepdims=True) / X.shape[1] + eps)
+        ct.store(Out, (row, 0), (x * scale * weight).astype(Out.dtype))
+
+
 @ct.kernel
 def layer_norm(X, Weight, Bias, Out, eps: float, width: Size):
     x = ct.load(X, (ct.bid(0), 0), (1, width), padding_mode=ZERO).astype(ct.float32)

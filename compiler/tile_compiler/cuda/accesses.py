@@ -46,7 +46,7 @@ class Access(NamedTuple):
 
     def transposing_layout(self, threads: int, place: SharedLayout) -> Layout:
         """For a tile that goes on to shared memory, where another axis is the contiguous one. Each thread
-        takes a small block, which it reads in vectors along one axis and writes in vectors along the other."""
+        takes a small block, which it reads in vectors along one axis and writes in vectors along another."""
         own = max(self.bits - log2(threads), 0)
         read = self.contiguous[: min(self.vector_bits, (own + 1) // 2)]
         by_offset = sorted(identity(self.bits), key=lambda mask: log2(place.offsets[log2(mask)]))

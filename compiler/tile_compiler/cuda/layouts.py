@@ -20,8 +20,8 @@ def bytes_of(dtype: DType) -> int:
 
 
 class Layout(NamedTuple):
-    """Bit k of a thread's number is the bit `threads[k]` of the element's row-major index. Threads that differ
-    only in bits marked 0 hold copies. The index's other bits, in rising order, number the thread's registers."""
+    """Bit k of a thread's number is the bit `threads[k]` of the element's row-major index. Threads that
+    differ only in bits marked 0 hold copies. The index's other bits, lowest first, number the registers."""
 
     bits: int
     threads: BitMap
@@ -87,8 +87,8 @@ Placement = Layout | SharedLayout
 
 
 def swizzled(along: Sequence[int], across: Sequence[int], item_bytes: int) -> SharedLayout:
-    """The layout that tensor cores and the copy engine share. The index bits `along` are contiguous in rows of
-    up to 128 bytes; a longer row goes on in the next panel. Rows permute their 16-byte pieces, so that
+    """The layout that tensor cores and the copy engine share. The index bits `along` are contiguous in rows
+    of up to 128 bytes; a longer row goes on in the next panel. Rows permute their 16-byte pieces, so that
     a column of pieces meets every bank."""
     in_row = min(len(along), log2(_BANK_ROW_BYTES // item_bytes))
     order = [*along[:in_row], *across, *along[in_row:]]

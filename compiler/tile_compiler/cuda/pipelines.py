@@ -201,7 +201,7 @@ class PipelinePlanner(NamedTuple):
         return TensorMap(parameter, dtype_of(tile), tuple(order[axis] for axis in axes), box)
 
     def _can_overlap(self, loop: Op, product: Op, loads: Mapping[Op, SharedLayout]) -> bool:
-        """Whether nothing but the same product of the next iteration needs the result, or the operands' room."""
+        """Whether only the same product of the next iteration needs the result, or the operands' room."""
         body = loop.regions[0]
         users, carried = users_in(body), carried_by(loop)
         x, y, acc = product.operands

@@ -41,7 +41,7 @@ from tile_compiler.ir.passes.editing import (
 
 
 class Port(NamedTuple):
-    """An operation works over the indices of its largest tile. `bitmap` takes those to the indices of `value`."""
+    """An operation works over the indices of its largest tile. `bitmap` takes them to those of `value`."""
 
     value: Value
     bitmap: BitMap
@@ -57,7 +57,7 @@ def _whole(value: Value) -> Port:
 
 
 def ports_of(op: Op) -> list[Port]:
-    """The tiles that the operation reads or gives in its own layout. Scalars that all threads read are none."""
+    """The tiles that the operation reads or gives in its own layout. A scalar for all threads is none."""
     if op.kind in CONTROL or op.kind in JUMPS or op.kind is Kind.PRINT:
         return []
     if op.kind in VIEWS or op.kind is Kind.BROADCAST:

@@ -36,7 +36,7 @@ class Unit(Enum):
 
 
 class Axes(NamedTuple):
-    """The index bits of an operand or an accumulator. `inner` is the summed axis, or the accumulator's columns."""
+    """The index bits of a matrix. `inner` is an operand's summed axis, or the accumulator's columns."""
 
     batch: BitMap
     outer: BitMap

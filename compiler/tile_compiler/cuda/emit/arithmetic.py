@@ -82,8 +82,8 @@ def _float(to: Converter, fn: str, dtype: DType, options: Mapping[str, Any], ope
     if single and rounding is RoundingMode.FULL and fn == "div":
         return ptx(f"div.full{flush}")
     mode = MODES.get(rounding or RoundingMode.RN, "rn")
-    if fn in _ROUNDED and (flush or mode != "rn"):
-        fusable = mode == "rn" and fn in ("add", "sub", "mul")
+    if fn in _ROUNDED and (flush or mode != "rn" or options.get("unfused")):
+        fusable = mode == "rn" and fn in ("add", "sub", "mul") and not options.get("unfused")
         return ptx(f"{fn}{flush}" if fusable else f"{fn}.{mode}{flush}")
     if single and fn in ("min", "max") and (flush or options.get("propagate_nan")):
         return ptx(f"{fn}{flush}{'.NaN' if options.get('propagate_nan') else ''}")

@@ -14,16 +14,16 @@ from tile_compiler.locations import Location
 Index = str | int
 _PLAIN_NAME = re.compile(r"(?!cuda|ptx_)(?:[a-z][a-z0-9]*(?:_[a-z0-9]+)*|[A-Z][A-Z0-9]?)")
 _TAKEN = """
-    alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t char32_t class
-    compl concept const const_cast consteval constexpr constinit continue co_await co_return co_yield decltype
-    default delete do double dynamic_cast else enum explicit export extern false float for friend goto if inline
-    int long mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected public register
-    reinterpret_cast requires restrict return short signed sizeof static static_assert static_cast struct switch
-    template this thread_local throw true try typedef typeid typename typeof union unsigned using virtual void
-    volatile wchar_t while xor xor_eq linux unix uint2 uint4
-    fabs fabsf floor floorf ceil ceilf sqrt sqrtf rsqrt rsqrtf exp expf exp2 exp2f log logf log2 log2f sin sinf cos
-    cosf tan tanf sinh sinhf cosh coshf tanh tanhf pow powf atan2 atan2f fmin fminf fmax fmaxf fma fmaf
-    tid fault_record print_buffer r rr rk
+    alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t char32_t
+    class compl concept const const_cast consteval constexpr constinit continue co_await co_return co_yield
+    decltype default delete do double dynamic_cast else enum explicit export extern false float for friend
+    goto if inline int long mutable namespace new noexcept not not_eq nullptr operator or or_eq private
+    protected public register reinterpret_cast requires restrict return short signed sizeof static
+    static_assert static_cast struct switch template this thread_local throw true try typedef typeid
+    typename typeof union unsigned using virtual void volatile wchar_t while xor xor_eq linux unix uint2
+    uint4 fabs fabsf floor floorf ceil ceilf sqrt sqrtf rsqrt rsqrtf exp expf exp2 exp2f log logf log2 log2f
+    sin sinf cos cosf tan tanf sinh sinhf cosh coshf tanh tanhf pow powf atan2 atan2f fmin fminf fmax fmaxf
+    fma fmaf tid fault_record print_buffer r rr rk
 """
 
 

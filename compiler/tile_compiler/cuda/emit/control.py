@@ -108,12 +108,10 @@ def _for(e: Emitter, op: Op, layout: Layout) -> None:
     prefetcher = Prefetcher(e, op, pipeline, counter) if pipeline else None
     e.shared.publish()
     # Stepping no further than `stop` keeps the counter from wrapping.
-    unsigned = f"u{dtype_of(value).bitwidth}"
-    advance = (
-        f"{counter.name} += least<{unsigned}>({counter.step}, ({unsigned}){counter.stop} - {counter.name})"
-    )
+    (name, start, stop, step), unsigned = counter, f"u{dtype_of(value).bitwidth}"
+    advance = f"{name} += least<{unsigned}>({step}, ({unsigned}){stop} - {name})"
     advance += f", ++{prefetcher.trip}" if prefetcher else ""
-    header = f"NO_UNROLL for ({ctype} {counter.name} = {counter.start}; {counter.name} < {counter.stop}; {advance})"
+    header = f"NO_UNROLL for ({ctype} {name} = {start}; {name} < {stop}; {advance})"
     with e.code.block(header), e.shared.region(repeats=True), e.inside(op):
         e.define(value, computed(dtype_of(value), layout, lambda _: counter.name))
         with prefetcher.iteration() if prefetcher else nullcontext():

@@ -181,7 +181,7 @@ def _with_warps(e: Emitter, op: Op, product: Product, acc: Tile) -> Tile:
 
 
 def _descriptor(e: Emitter, base: Index, operand: Operand, layout: Layout) -> tuple[str, BitMap]:
-    """The descriptor of this group's part of an operand, and what each index bit of the operand adds to it."""
+    """The descriptor of this group's part of an operand, and what each of its index bits adds to that."""
     size, axes = operand.shared.item_bytes, operand.axes
     along, across = (axes.inner, axes.outer) if operand.inner_major else (axes.outer, axes.inner)
     row = min(size << len(along), 128)

@@ -131,7 +131,7 @@ def _element_addresses(e: Emitter, op: Op, layout: Layout) -> _Addresses:
 
 
 def _in_vectors(e: Emitter, op: Op, layout: Layout, move: Callable[[Vectors, Index, str, str], None]) -> None:
-    """Calls `move(vectors, first register, pointer, condition)` inside a loop over the vectors. Where an edge may
+    """Calls `move(vectors, first register, pointer, condition)` in a loop over the vectors. Where an edge may
     cut through one, threads in the interior move vectors unmasked, and the others single elements."""
     access, addresses = e.plan.accesses[op], _addresses(e, op, layout)
     vector, dtype = access.vector_in(layout), dtype_of(op.operands[0])

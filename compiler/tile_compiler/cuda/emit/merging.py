@@ -22,7 +22,7 @@ Merge = Callable[[Sequence[str], Sequence[str], Sequence[str]], str]
 """From the variables to set, the earlier elements and the later ones, to a statement."""
 
 
-def _prepare(e: Emitter, op: Op, layout: Layout) -> tuple[list[Tile], Merge]:
+def _prepare(e: Emitter, op: Op, layout: Layout, masks: Sequence[int]) -> tuple[list[Tile], Merge]:
     tiles, fn = [e.operand(op, value, layout) for value in op.operands], op.attributes["fn"]
     if fn == "custom":
         name = _define_merger(e, op)
@@ -30,9 +30,13 @@ def _prepare(e: Emitter, op: Op, layout: Layout) -> tuple[list[Tile], Merge]:
     (x,) = tiles
     dtype = float32 if x.dtype in (float16, bfloat16) else x.dtype
     wide = computed(dtype, layout, lambda r: e.to.convert(x.at(r), x.dtype, dtype))
-    return [
-        wide
-    ], lambda out, left, right: f"{out[0]} = {compute(e.to, fn, dtype, op.attributes, [*left, *right])};"
+    # A sum fused with a product on one side of a shuffle would differ from the other side's.
+    options = {**op.attributes, "unfused": not set(masks) & set(layout.registers)}
+
+    def merge(out: Sequence[str], left: Sequence[str], right: Sequence[str]) -> str:
+        return f"{out[0]} = {compute(e.to, fn, dtype, options, [*left, *right])};"
+
+    return [wide], merge
 
 
 def _define_merger(e: Emitter, op: Op) -> str:
@@ -126,8 +130,8 @@ def _into_warp(layout: Layout, masks: Sequence[int]) -> Layout:
 
 @emits(Kind.REDUCE)
 def _reduce(e: Emitter, op: Op, layout: Layout) -> None:
-    tiles, merge = _prepare(e, op, layout)
     ordered, masks = op.attributes["fn"] == "custom", reduced_masks(op)
+    tiles, merge = _prepare(e, op, layout, masks)
     while masks:
         layout = tiles[0].layout
         distances = {mask: _distance(layout, mask) for mask in masks}
@@ -161,10 +165,10 @@ def _reduce_registers(e: Emitter, op: Op, merge: Merge, tiles: list[Tile], masks
 
 @emits(Kind.SCAN)
 def _scan(e: Emitter, op: Op, layout: Layout) -> None:
-    """After k steps, `prefixes` are scans of runs of 2**k elements, and `totals` has one element for each run."""
-    totals, merge = _prepare(e, op, layout)
-    prefixes = [stored(e.code, e.wish(value), tile) for value, tile in zip(op.results, totals, strict=True)]
+    """After k steps, `prefixes` are scans of runs of 2**k elements, and `totals` has one for each run."""
     masks = axis_masks(shape_of(op.operands[0]))[op.attributes["axis"]]
+    totals, merge = _prepare(e, op, layout, masks)
+    prefixes = [stored(e.code, e.wish(value), tile) for value, tile in zip(op.results, totals, strict=True)]
     for done, mask in enumerate(masks):
         lowest = masks[0]  # Where `mask` has come to lie in the index of the totals.
         if _distance(layout, mask) == 1:

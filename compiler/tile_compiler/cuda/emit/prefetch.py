@@ -113,8 +113,9 @@ class Prefetcher:
     def _copier(self, rank: int) -> str:
         name, axes = f"ptx_copy_tensor_{rank}d", range(rank)
         opcode = f"cp.async.bulk.tensor.{rank}d.shared::cluster.global.mbarrier::complete_tx::bytes"
+        coordinates = ", ".join(f"i32 c{n}" for n in axes)
         self.e.code.helpers[name] = (
-            f"INLINE void {name}(u32 to, const TensorMap* map, u32 barrier, {', '.join(f'i32 c{n}' for n in axes)}) {{\n"
+            f"INLINE void {name}(u32 to, const TensorMap* map, u32 barrier, {coordinates}) {{\n"
             f'  asm volatile("{opcode} [%0], [%1, {{{", ".join(f"%{3 + n}" for n in axes)}}}], [%2];"\n'
             '    :: "r"(shared_address(to)), "l"(map), "r"(shared_address(barrier)), '
             + ", ".join(f'"r"(c{n})' for n in axes)

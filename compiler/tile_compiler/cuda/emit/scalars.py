@@ -123,7 +123,7 @@ class Converter:
         mode = MODES.get(rounding or RoundingMode.RN, "rn")
         if target is float64 or (target is float32 and (mode == "rn" or not source.is_float)):
             return f"({c_type(target)}){x}"
-        # Every integer that float32 would round is beyond float16 and the 8-bit floats that the hardware makes.
+        # Every integer that float32 would round is beyond float16 and the hardware's 8-bit floats.
         narrow = source.bitwidth <= 16 or target is float16 or target in _HARDWARE_FP8
         exact_in_float = source is not float64 and (source.is_float or narrow)
         if exact_in_float and (

@@ -40,7 +40,7 @@ def _replace(region: Region, values: Mapping[Value, Value]) -> None:
 
 
 def inline_single_trips(body: Region) -> None:
-    """Replaces a loop that runs once by its body. Kernels loop over chunks of a row that often has just one."""
+    """Replaces a loop that runs once by its body. Many loops over a row's chunks do."""
     for region in reversed(control_regions(body)):
         for loop in [op for op in region.ops if op.kind is Kind.FOR]:
             if trip_count(loop) == 1 and runs_straight(loop):

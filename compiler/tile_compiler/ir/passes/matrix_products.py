@@ -38,7 +38,7 @@ def widen_products(body: Region, native: Callable[[DType, int], bool]) -> None:
 
 
 def split_products(body: Region, limit: int) -> None:
-    """Turns each product into a loop over slices of the inner axis that together take at most `limit` bytes."""
+    """Turns each product into a loop over slices of the inner axis that take at most `limit` bytes."""
 
     def rewrite(build: Builder, op: Op) -> Value:
         x, y, acc = op.operands

@@ -1,4 +1,4 @@
-"""Which accesses may touch the same memory, and where a block's threads must therefore wait for each other."""
+"""Which accesses may touch the same memory, and where a block's threads must wait for each other."""
 
 from __future__ import annotations
 
