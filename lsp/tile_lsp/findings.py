@@ -47,11 +47,14 @@ def shown_findings(session: Session, results: Iterable[FileResult]) -> dict[str,
 def to_protocol(session: Session, found: Diagnostic) -> types.Diagnostic:
     calls = [
         Related(outer.span, f"{inner.function} is called here, in {outer.function}")
-        for inner, outer in pairwise(found.stack)
+        for inner, outer in pairwise(found.stack)  # Recursion repeats them.
     ]
     related = [
         types.DiagnosticRelatedInformation(session.documents.location(span), message)
-        for span, message in (*calls, *(_with_subject(session, note) for note in found.related))
+        for span, message in (
+            *dict.fromkeys(calls),
+            *(_with_subject(session, note) for note in found.related),
+        )
     ]
     lines = (f"{name}: {text}" for name, text in notes(found._replace(fix=None)))  # A fix is a code action.
     return types.Diagnostic(

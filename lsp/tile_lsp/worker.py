@@ -16,7 +16,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
-from tile_analyzer.lint.tuning import with_roomy_stack
+from tile_analyzer.lint.stack import with_roomy_stack
 from tile_lsp.garbage import Collector
 
 T = TypeVar("T")

@@ -104,6 +104,27 @@ def test_odd_notifications_and_places_do_no_harm(editor):
     assert editor.findings("k.py") == []
 
 
+@pytest.mark.parametrize(
+    ("line", "rule"),
+    [
+        ("y = " + "(" * 5000 + "x" + ")" * 5000, "too-large"),
+        ("y = " + " + ".join(["x"] * 900), None),
+        ("y = 9 ** 9 ** 9", "constant-range"),
+        ("y = \0x", "python-syntax"),
+        ("y = f(x)\ndef f(x): return f(x)", "recursion-limit"),
+        ("#" * 5_000_000, "too-large"),
+    ],
+    ids=["brackets", "sum", "power", "nul", "recursion", "size"],
+)
+def test_hard_input_is_answered_briefly(editor, line, rule):
+    editor.open("k.py", f"{COPY}    {line}\n")
+    found = editor.findings("k.py")
+    assert [each["code"] for each in found] == ([rule] if rule else [])
+    assert len(str(found)) < 3000
+    for method in ("hover", "completion", "signatureHelp", "definition"):
+        assert len(str(editor.ask(method, "k.py", position={"line": 9, "character": 9}))) < 3000
+
+
 def test_headers_in_any_case_and_order(editor):
     body = b'{"jsonrpc": "2.0", "id": "mine", "method": "tilescope/statistics"}'
     editor.process.stdin.write(

@@ -3,6 +3,7 @@ import re
 import signal
 import sys
 import time
+import venv
 from pathlib import Path
 
 import pytest
@@ -128,6 +129,14 @@ def test_a_missing_interpreter_is_named(editor):
     editor.configure(interpreter=str(editor.folder / "no python"))
     with pytest.raises(Refused, match=r"Cannot start .*no python"):
         editor.finish(editor.click("k.py", "Run kernel"))
+
+
+def test_an_interpreter_without_tilescope_is_told_what_it_lacks(editor, tmp_path):
+    venv.create(tmp_path / "bare", symlinks=True)
+    editor.create("k.py", COPY)
+    editor.configure(interpreter=str(tmp_path / "bare/bin/python"), run={"device": "cpu"})
+    summary = editor.finish(editor.click("k.py", "Run kernel"))["summary"]
+    assert re.fullmatch(r"copy was not run: .*numpy.*pip install.*bare/bin/python\)", summary)
 
 
 @pytest.mark.parametrize("way", ["progress", "command", "request", "another run", "killed"])

@@ -94,7 +94,7 @@ class _Runner:
         await self.server.ask(
             lambda *_: None, None, settled=True
         )  # The diagnostics go out before the answer.
-        summary = _summary(plan.name, outcome)
+        summary = _summary(plan, outcome)
         if not self._has_own_panel or (outcome.status and not findings):
             kind = types.MessageType.Error if outcome.status else types.MessageType.Info
             self.server.window_show_message(types.ShowMessageParams(kind, summary))
@@ -204,16 +204,19 @@ def _describe(session: Session, found: Diagnostic) -> dict[str, Any]:
     }
 
 
-def _summary(name: str, outcome: Outcome) -> str:
-    where = f" on {outcome.device}" if outcome.device else ""
+def _summary(plan: _Plan, outcome: Outcome) -> str:
+    name, where = plan.name, f" on {outcome.device}" if outcome.device else ""
     if outcome.status == 0:
         return f"{name} passed{where}."
     if outcome.diagnostics:
         return f"{name} failed{where}: {outcome.diagnostics[0].message}"
     if outcome.status < 0:
         return f"The run of {name} was killed by signal {-outcome.status}."
-    lines = outcome.tail.strip().splitlines()
     if exceptions := _EXCEPTION.findall(outcome.tail):
         return f"{name} failed{where}: {exceptions[-1].strip()}"
-    reason = " ".join(lines if outcome.status == 2 else lines[-1:])  # A refusal is all one message.
-    return f"{name} failed with status {outcome.status}. {reason}".strip()
+    _, refused, reason = outcome.tail.rpartition("tile-run: ")
+    if refused and outcome.status == 2:
+        python = f" (in the environment of {plan.python})" if "pip install" in reason else ""
+        return f"{name} was not run: {' '.join(reason.split())}{python}"
+    last_line = outcome.tail.strip().rpartition("\n")[2]
+    return f"{name} failed with status {outcome.status}. {last_line}".strip()
