@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import random
 from typing import NamedTuple
 
 from ops import compilers, vague
@@ -16,6 +17,7 @@ from tile_compiler.types import TileType
 from tile_compiler.values import Typed, Unknown
 
 _EVERY_FEATURE = 107  # The one target that has every dtype, and multicast.
+_TARGETS = [None] * 12 + [80, 89, 90, 100, 120]
 _BATCH = 12
 
 
@@ -31,10 +33,11 @@ class Fault(NamedTuple):
 def front_end(calls):
     """Verdict, exception class, result type and constant value are NVIDIA's, and what passes verifies."""
     for call in calls:
-        outcome, compiled, live = compilers.ours(call)
-        expected = compilers.theirs(Kernel().evaluate(call, live))
+        arch = random.Random(str(call)).choice(_TARGETS)
+        outcome, compiled, live = compilers.ours(call, arch)
+        expected = compilers.theirs(Kernel().evaluate(call, live), arch)
         if (None if outcome.error == BACK_END else outcome.error, outcome.result) != expected[:2]:
-            yield Fault(call, outcome, expected)
+            yield Fault(f"{call} for {arch}", outcome, expected)
         elif not outcome.error and not compiled.complete:
             yield Fault(call, [label.message for label in compiled.unknowns], "complete IR")
         elif not outcome.error:

@@ -12,6 +12,7 @@ from tile_compiler.dtypes import ARITHMETIC, FLOATS, INTEGERS, NUMERIC, AnyDType
 from tile_compiler.enums import RoundingMode
 from tile_compiler.ir.core import Kind, Value
 from tile_compiler.semantics import arguments, promotion, tiles
+from tile_compiler.semantics.arguments import WIDEN
 from tile_compiler.semantics.builder import Builder
 from tile_compiler.semantics.extents import broadcast_shapes
 from tile_compiler.semantics.objects import Constant, Operand
@@ -30,7 +31,7 @@ SPELLING = {
 }
 COMPARISONS = frozenset(["eq", "ne", "lt", "le", "gt", "ge"])
 _OPERAND_OF = {fn: f"an operand of `{spelling}`" for fn, spelling in SPELLING.items()}
-WIDEN = "convert it first, as in `.astype(ct.float32)`"
+_ON_BITS = ("&", "|", "^", "<<", ">>")
 BITWISE = INTEGERS | {bool_}
 _NOT_BOOLEAN = NUMERIC - {bool_}
 _PLAIN_FLOATS = FLOATS & ARITHMETIC
@@ -179,7 +180,7 @@ def _require_one_dtype(b: Builder, spelling: str, x: Operand, y: Operand) -> Non
 
 
 def _bitwise_dtype(b: Builder, fn: str, x: Operand, y: Operand) -> AnyDType:
-    help = "`&` binds tighter than `<`, so bracket comparisons; `ct.bitcast` gives a float's bits"
+    help = "bracket comparisons, as in `(x < 1) & (y < 1)`; `ct.bitcast` gives a float's bits"
     _require(b, BITWISE, fn, "integers and booleans", help, x, y)
     _require_one_dtype(b, SPELLING[fn], x, y)
     dtype = promote(b, x, y)
@@ -221,7 +222,7 @@ def _may_fold(*operands: Operand) -> bool:
 def _fold_loose(spelling: str, x: Any, y: Any) -> Operand:
     """Float operands are rounded to float32 first. Python's own result reads better, so it stands where no
     later operation can tell the two apart."""
-    if float not in (type(x), type(y)) or Sym in (type(x), type(y)):
+    if float not in (type(x), type(y)) or Sym in (type(x), type(y)) or spelling in _ON_BITS:
         return loose(fold(spelling, x, y))
     result = fold(spelling, tiles.seen(x), tiles.seen(y))
     with contextlib.suppress(Rejection):
@@ -269,7 +270,7 @@ def _apply(b: Builder, fn: str, x: Operand, y: Operand, dtype: AnyDType, options
 
 def _needs_arithmetic(b: Builder, result: Value, dtype: AnyDType, action: str) -> None:
     if not may_be(dtype, ARITHMETIC) and not result.maybe_constant:
-        b.backend_fault(result.op, f"{dtype} cannot {action}", help=WIDEN)
+        b.backend_fault(result.op, f"{dtype} has no arithmetic, so it cannot {action}", help=WIDEN)
 
 
 def wrapping(b: Builder, fn: str, left: object, right: object) -> Operand:
@@ -319,7 +320,7 @@ def math_function(b: Builder, fn: str, value: object, options: dict[str, Any] | 
 
 
 def positive(b: Builder, value: object, spelling: str = "+") -> Operand:
-    x = arguments.tile(b, value, f"the operand of `{spelling}`", ARITHMETIC, "of a dtype with arithmetic")
+    x = arguments.computable(b, value, f"the operand of `{spelling}`")
     if _is_loose(x):
         return int(x) if isinstance(x, bool) else x
     return tiles.convert(b, x, promotion.counting(dtype_of_operand(b, x)))
@@ -327,7 +328,7 @@ def positive(b: Builder, value: object, spelling: str = "+") -> Operand:
 
 def negate(b: Builder, value: object, *, as_function: bool = False) -> Operand:
     """`ct.negative` is laxer than `-`: it wraps constants, and leaves narrow floats to the back end."""
-    x = arguments.numeric(b, value, "the operand") if as_function else positive(b, value, "-")
+    x = arguments.numeric(b, value, "the input") if as_function else positive(b, value, "-")
     if _is_loose(x):
         return loose(symbols.apply("*", -1, x) if isinstance(x, Sym) else -plain(x))  # type: ignore[arg-type,operator]
     dtype = promotion.counting(dtype_of_operand(b, x))

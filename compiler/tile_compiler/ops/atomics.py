@@ -198,11 +198,11 @@ def _multicast(
     b: Builder, fn: str, array: object, index: object, tile: object, check_bounds: object, order: object
 ) -> None:
     target = arguments.array(b, array, multicast=True)
-    position, operand = tile_index(b, target, index), arguments.tile(b, tile, "the tile")
+    position, operand = tile_index(b, target, index), arguments.tile(b, tile, "the value")
     _check_array(b, target, fn, _WIDE if fn in ("add", "store") else _WIDE_INTEGERS, operand)
     _update(b, fn, operand, target)
     if shape := tiles.shape_of(operand):
-        arguments.require_rank(b, target, len(shape), "the tile's shape")
+        arguments.require_rank(b, target, len(shape), "the value's shape")
     arguments.flag(b, check_bounds, "`check_bounds`")
     read_ordering(b, order, MemoryScope.SYS, (MemoryOrder.RELAXED, MemoryOrder.RELEASE))
     value = tiles.conform(b, operand, array_type(target).dtype, shape)

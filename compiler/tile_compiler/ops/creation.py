@@ -201,5 +201,7 @@ def construct(b: Builder, dtype: AnyDType, value: object = 0) -> Operand:
 @operation("foreign_pointer_dtype")
 def foreign_pointer_dtype(b: Builder, pointee_dtype: object) -> object:
     """The dtype of an address, in global memory, of elements of `pointee_dtype`."""
-    pointee = arguments.dtype(b, pointee_dtype, "`pointee_dtype`")
+    pointee = arguments.dtype(b, pointee_dtype, "`pointee_dtype`", pointers=True)
+    if not may_be(pointee, NUMERIC):
+        raise Rejection("unsupported-dtype", "there are no pointers to pointers", kind=INTERNAL_ERROR)
     return pointer_to(pointee) if isinstance(pointee, DType) else UNKNOWN

@@ -22,7 +22,7 @@ from tile_compiler.values import Typed
 
 def _binary_doc(fn: str, what: str) -> str:
     also = f" Also written `x {SPELLING[fn]} y`." if not SPELLING[fn].isidentifier() else ""
-    return f"{what}, element by element, after broadcasting and promotion.{also}"
+    return f"{what}, element by element. The operands broadcast and promote.{also}"
 
 
 def _plain_binary(name: str, fn: str, what: str) -> None:
@@ -62,7 +62,7 @@ _rounded_binary("truediv", "div", "The quotient as a float")
 _plain_binary("floordiv", "floordiv", "The quotient rounded down")
 _plain_binary("cdiv", "cdiv", "The quotient rounded up")
 _plain_binary("mod", "mod", "The remainder, with the divisor's sign")
-_plain_binary("pow", "pow", "The power, of which one side must be a float")
+_plain_binary("pow", "pow", "`x` to the power `y`, of which one must be a float")
 _plain_binary("bitwise_and", "and", "The bits set in both")
 _plain_binary("bitwise_or", "or", "The bits set in either")
 _plain_binary("bitwise_xor", "xor", "The bits set in just one")
@@ -82,7 +82,7 @@ for _fn in ("add", "sub", "mul"):
 
 @operation("atan2")
 def atan2(b: Builder, x1: object, x2: object, /) -> Operand:
-    """The angle in radians of the point whose height is `x1` and whose abscissa is `x2`."""
+    """The angle in radians of the point whose y coordinate is `x1` and whose x coordinate is `x2`."""
     return binary(b, "atan2", x1, x2)
 
 
@@ -111,8 +111,8 @@ def _flushing_function(fn: str, what: str) -> None:
 
 
 _plain_function("abs", "The magnitude")
-_plain_function("floor", "The float rounded down")
-_plain_function("ceil", "The float rounded up")
+_plain_function("floor", "The floor, as a float,")
+_plain_function("ceil", "The ceiling, as a float,")
 _plain_function("log", "The natural logarithm")
 _plain_function("log2", "The binary logarithm")
 _plain_function("sin", "The sine")
@@ -147,10 +147,10 @@ def bitwise_not(b: Builder, x: object, /) -> Operand:
 @operation("isnan")
 def isnan(b: Builder, x: object, /) -> Operand:
     """Which elements of a float tile are NaN."""
-    operand = arguments.tile(b, x, "the operand")
+    operand = arguments.tile(b, x, "the input")
     if not isinstance(operand, Value | Typed):
         return arithmetic.loose(arithmetic.fold("isnan", operand))
-    arguments.tile(b, operand, "the operand", FLOATS, "a float")
+    arguments.tile(b, operand, "the input", FLOATS, "a float")
     return binary(b, "ne", operand, operand)
 
 
@@ -203,7 +203,7 @@ def _check_rounding(x: Operand, source: AnyDType, target: AnyDType, mode: Roundi
 @operation("astype")
 def astype(b: Builder, x: object, dtype: object, /, *, rounding_mode: object = None) -> Operand:
     """The same values in another dtype. Floats are cut toward zero to make integers, and integers wrap."""
-    operand = arguments.numeric(b, x, "the tile")
+    operand = arguments.numeric(b, x, "the input")
     target, options = arguments.dtype(b, dtype), read_options(b, rounding_mode)
     if options or rounding_mode is None:
         _check_rounding(operand, dtype_of_operand(b, operand), target, options.get("rounding"))
@@ -225,7 +225,7 @@ def astype_method(b: Builder, x: object, /, dtype: object, *, rounding_mode: obj
 def bitcast(b: Builder, x: object, /, dtype: object) -> Operand:
     """The same bits, read as another dtype of the same width."""
     castable = NUMERIC - {bool_}
-    operand = arguments.tile(b, x, "the tile", castable, "of a numeric dtype other than bool_")
+    operand = arguments.tile(b, x, "the input", castable, "of a numeric dtype other than bool_")
     source, target = dtype_of_operand(b, operand), arguments.dtype(b, dtype)
     if target is bool_:
         raise Rejection("unsupported-dtype", "bits cannot be read as bool_", help="compare with zero")
@@ -246,7 +246,7 @@ def bitcast(b: Builder, x: object, /, dtype: object) -> Operand:
 
 @operation("assume_divisible_by")
 def assume_divisible_by(b: Builder, x: object, divisor: object) -> Operand:
-    """The integer scalar `x`, with a promise to the optimiser that `divisor` divides it."""
+    """The integer scalar `x`, with a promise that `divisor`, a power of two, divides it."""
     operand = arguments.scalar(b, x, "`x`", dtypes.INTEGERS, "an integer")
     factor = arguments.integer(b, divisor, "`divisor`")
     if not isinstance(factor, int):

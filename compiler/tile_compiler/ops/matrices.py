@@ -28,6 +28,7 @@ _ACCUMULATORS: dict[DType, tuple[DType, ...]] = {
 }
 _INPUTS = frozenset(_ACCUMULATORS)
 _TAKES = "the factors may be floats (8-bit: e4m3fn or e5m2), int8 or uint8"
+_SCALED = "e4m3fn and e5m2 factors take e8m0fnu scales; fp4 factors also take e4m3fn and e5m3fnu scales"
 # How many elements may share one scale, by the dtypes of data and scale.
 _SCALE_BLOCKS = {
     **{(data, dt.float8_e8m0fnu): (32,) for data in _FP8},
@@ -43,9 +44,7 @@ def _product_shapes(
     """Those of both factors and of their product, with the batch axes broadcast."""
     inner = extents.unify(b, left[-1], right[-2])
     if inner is None:
-        message = (
-            f"inner extents differ: {show(left)} has {left[-1]} columns, {show(right)} has {right[-2]} rows"
-        )
+        message = f"inner extents differ: {left[-1]} in {show(left)} and {right[-2]} in {show(right)}"
         help = None
         if left[-1] == right[-1] or left[-2] == right[-2]:
             help = f"the {'second' if left[-1] == right[-1] else 'first'} tile would fit after `ct.transpose`"
@@ -193,7 +192,7 @@ def mma_scaled(b: Builder, x: object, x_scale: object, y: object, y_scale: objec
     }
     if not blocks:
         message = "there is no scaled product of {} and {} with scales of {} and {}".format(*found)
-        raise Rejection("unsupported-dtype", message, left, right, left_scale, right_scale)
+        raise Rejection("unsupported-dtype", message, left, right, left_scale, right_scale, help=_SCALED)
     factors = _scaled(b, left, left_scale, -1, blocks), _scaled(b, right, right_scale, -2, blocks)
     shapes = _fit(b, left, right, total)
     first, second = (tiles.stretch(b, *pair) for pair in zip(factors, shapes, strict=False))

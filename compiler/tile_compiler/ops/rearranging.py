@@ -130,7 +130,7 @@ def subscript(b: Builder, x: object, key: object) -> Operand:
     if shape is None:
         return _reshaped(b, operand, None)
     if kept > len(shape):
-        message = f"the subscript keeps {counted(kept, 'axis', 'axes')}, but the tile has {len(shape)}"
+        message = f"the subscript keeps {counted(kept, 'axis', 'axes')}, but the tile has shape {show(shape)}"
         raise Rejection("rank-mismatch", message, operand)
     dims: list[Dim] = []
     remaining = list(shape)
@@ -326,7 +326,7 @@ def _repack(b: Builder, operand: Operand, target: AnyDType) -> Value:
     old, new = _bitwidth(b, source), _bitwidth(b, target)
     bits = apply("*", count, old)
     if isinstance(bits, int) and isinstance(new, int) and bits % new:
-        message = f"the tile has {bits} bits, too few for one {target} of {new}"
+        message = f"the tile has {bits} bits, and one {target} takes {new}"
         raise Rejection("shape-mismatch", message, operand)
     if source is target:
         return flat
@@ -338,16 +338,16 @@ def _repack(b: Builder, operand: Operand, target: AnyDType) -> Value:
 @operation("pack_to_bytes")
 def pack_to_bytes(b: Builder, x: object, /) -> Value:
     """The tile's bits as a 1-d tile of uint8."""
-    return _repack(b, arguments.tile(b, x, "the tile", NUMERIC - {bool_}, "numeric and not bool_"), uint8)
+    return _repack(b, arguments.tile(b, x, "the input", NUMERIC - {bool_}, "numeric and not bool_"), uint8)
 
 
 @operation("unpack_from_bytes")
 def unpack_from_bytes(b: Builder, x: object, /, dtype: object) -> Value:
     """The bits of a 1-d tile of uint8, as a 1-d tile of `dtype`."""
-    operand = arguments.tile(b, x, "the tile", uint8.options, "uint8")
+    operand = arguments.tile(b, x, "the input", uint8.options, "uint8")
     target = arguments.dtype(b, dtype)
     if _rank(shape_of(operand)) not in (1, None):
-        raise arguments.wrong("the tile", "1-d", operand, "rank-mismatch")
+        raise arguments.wrong("the input", "1-d", operand, "rank-mismatch")
     if target is bool_:
         raise Rejection("unsupported-dtype", "bytes cannot be unpacked as bool_")
     return _repack(b, tiles.convert(b, operand, uint8), target)

@@ -7,11 +7,12 @@ from typing import Any
 from tile_compiler import symbols
 from tile_compiler.dtypes import ARITHMETIC, FLOATS, NUMERIC, int32
 from tile_compiler.ir.core import Kind, Region, Value
-from tile_compiler.ops.arithmetic import WIDEN, binary, check_options, read_options
+from tile_compiler.ops.arithmetic import binary, check_options, read_options
 from tile_compiler.ops.creation import iota
 from tile_compiler.ops.elementwise import where
 from tile_compiler.ops.registry import operation
 from tile_compiler.semantics import arguments, promotion, tiles
+from tile_compiler.semantics.arguments import WIDEN
 from tile_compiler.semantics.builder import Builder
 from tile_compiler.semantics.extents import broadcast_shapes
 from tile_compiler.semantics.objects import Constant, Operand, is_constant, mention
@@ -52,7 +53,7 @@ def _finish(b: Builder, reduced: Value, shape: Shape | None, axes: Axes, keepdim
 
 
 def _summable(b: Builder, fn: str, x: object, options: dict[str, Any]) -> Value:
-    operand = arguments.tile(b, x, "the tile", ARITHMETIC, "of a dtype with arithmetic")
+    operand = arguments.computable(b, x, "the input")
     dtype = dtype_of_operand(b, operand)
     check_options(fn, options, dtype, operand)
     return conform(b, operand, promotion.counting(dtype), shape_of(operand))
@@ -62,7 +63,7 @@ def _reduce(
     b: Builder, fn: str, x: object, axis: object, keepdims: object, options: dict[str, Any]
 ) -> Operand:
     keep = arguments.flag(b, keepdims, "`keepdims`")
-    operand = arguments.tile(b, x, "the tile")
+    operand = arguments.tile(b, x, "the input")
     tile = _summable(b, fn, operand, options)
     dtype, shape = tiles.tile_type(b, tile)
     axes = _axes(b, axis, tile)
@@ -139,7 +140,8 @@ def _extremum(fn: str, what: str) -> None:
             raise
 
     @operation(
-        f"arg{fn}", doc=f"The index of the first {what} element along `axis`, or in the flattened tile."
+        f"arg{fn}",
+        doc=f"The int32 index of the {what} element along `axis`, or in the flattened tile; the first, in a tie.",
     )
     def position(
         b: Builder,
@@ -151,7 +153,7 @@ def _extremum(fn: str, what: str) -> None:
         propagate_nan: object = False,
     ) -> Value:
         keep, options = arguments.flag(b, keepdims, "`keepdims`"), read_options(b, None, False, propagate_nan)
-        operand = arguments.numeric(b, x, "the tile")
+        operand = arguments.numeric(b, x, "the input")
         at = None if axis is None else _axis(b, axis, operand)
         if not promotion.may_be(dtype := dtype_of_operand(b, operand), ARITHMETIC):
             message = f"`ct.arg{fn}` cannot compare {dtype}"

@@ -58,8 +58,11 @@ def read_ordering(
     if reach is MemoryScope.CLUSTER:
         raise Rejection("invalid-argument", "`memory_scope` must be BLOCK, DEVICE or SYS, not CLUSTER")
     if ordering and reach and (ordering is MemoryOrder.WEAK) != (reach is MemoryScope.NONE):
-        needs = "takes no `memory_scope`" if ordering is MemoryOrder.WEAK else "needs a `memory_scope`"
-        raise Rejection("invalid-argument", f"the memory order {ordering.name} {needs}")
+        if ordering is MemoryOrder.WEAK:
+            help = "pass another `memory_order` with it, or leave it out"
+            raise Rejection("invalid-argument", "the memory order WEAK takes no `memory_scope`", help=help)
+        help = "pass `memory_scope=ct.MemoryScope.DEVICE`, or BLOCK or SYS"
+        raise Rejection("invalid-argument", f"the memory order {ordering.name} needs a scope", help=help)
     return {"memory_order": ordering, "memory_scope": reach}
 
 
@@ -246,7 +249,7 @@ def view_load(
 
 
 def fill_view_tile(b: Builder, tile: object, shape: Shape | None) -> Operand:
-    operand = arguments.tile(b, tile, "the tile")
+    operand = arguments.tile(b, tile, "the value")
     if not extents.stretches_to(b, shape_of(operand), shape):
         message = f"shape {show(shape_of(operand))} does not broadcast to the view's tile shape {show(shape)}"
         raise Rejection("shape-mismatch", message, operand)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from tile_compiler.diagnostics import Label
 from tile_compiler.dtypes import (
+    ARITHMETIC,
     BY_NAME,
     FLOATS,
     INTEGERS,
@@ -36,14 +37,15 @@ _SCALAR_BY_HINT: dict[type | None, AnyDType] = {bool: BOOL_OR_INT, int: int32, f
 BOOLEAN = frozenset([bool_])
 _TRUE_DIVISION = "`/` gives a float; `//` keeps integers"
 _PYTHON_DTYPES = {"bool": "bool_", "int": "int32", "float": "float32"}
+WIDEN = "convert it first, as in `.astype(ct.float32)`"
 _MISUSES = {
     "scalar": ("unsupported-operand", "is no operand"),
     "sequence": ("invalid-index", "has no subscripts"),
 }
 
 
-def wrong(what: str, wanted: str, value: object, rule: str = "invalid-argument") -> Rejection:
-    return Rejection(rule, f"{what} must be {wanted}, not {mention(value)}", value)
+def wrong(what: str, wanted: str, value: object, rule: str = "invalid-argument", help: str = "") -> Rejection:
+    return Rejection(rule, f"{what} must be {wanted}, not {mention(value)}", value, help=help or None)
 
 
 def is_vague(value: object) -> bool:
@@ -111,9 +113,9 @@ def argument_tile(b: Builder, argument: Argument) -> Value:
 
 
 def tile(
-    b: Builder, value: Any, what: str, allowed: frozenset[DType] | None = None, noun: str = ""
+    b: Builder, value: Any, what: str, allowed: frozenset[DType] | None = None, noun: str = "", help: str = ""
 ) -> Operand:
-    """A tile or a scalar; with `allowed`, one whose dtype `noun` describes."""
+    """A tile or a scalar; with `allowed`, one whose dtype `noun` describes and `help` says how to get."""
     if not is_tile(value):
         if isinstance(value, Argument):
             claim(b, value, "scalar")
@@ -122,12 +124,12 @@ def tile(
             value = b.emit(OpKind.POISON if value is POISON else OpKind.OPAQUE, UNKNOWN_TILE, effects=False)
             value.maybe_constant = True
         else:
-            rejection = wrong(what, "a tile or a scalar", value)
+            rejection = wrong(what, noun if noun.startswith(("a ", "an ")) else "a tile or a scalar", value)
             if isinstance(value, Value) and isinstance(value.type, ArrayType):
                 rejection.help = "read a tile from the array with `ct.load` or `ct.gather`"
             raise rejection
     if allowed is not None and not may_be(dtype_of_operand(b, value), allowed):
-        raise wrong(what, noun, value, "unsupported-dtype")
+        raise wrong(what, noun, value, "unsupported-dtype", help)
     operand: Operand = value
     return operand
 
@@ -146,13 +148,12 @@ def numeric(b: Builder, value: object, what: str) -> Operand:
     return tile(b, value, what, NUMERIC, "numeric")
 
 
+def computable(b: Builder, value: object, what: str) -> Operand:
+    return tile(b, value, what, ARITHMETIC, "of a dtype with arithmetic", WIDEN)
+
+
 def condition(b: Builder, value: object, what: str) -> Operand:
-    try:
-        return tile(b, value, what, BOOLEAN, "boolean")
-    except Rejection as rejection:
-        if rejection.rule == "unsupported-dtype":
-            rejection.help = "compare it, as in `x != 0`"
-        raise
+    return tile(b, value, what, BOOLEAN, "boolean", "compare it, as in `x != 0`")
 
 
 def scalar(b: Builder, value: object, what: str, allowed: frozenset[DType], noun: str) -> Operand:
@@ -160,9 +161,8 @@ def scalar(b: Builder, value: object, what: str, allowed: frozenset[DType], noun
     if (dims := shape_of(operand)) == () or not isinstance(operand, Value):
         return operand
     if dims is not None:
-        rejection = wrong(what, "a scalar", operand, "rank-mismatch")
-        rejection.help = "`.item()` makes a scalar of a tile with one element" if set(dims) == {1} else None
-        raise rejection
+        help = "`.item()` makes a scalar of a tile with one element" if set(dims) == {1} else ""
+        raise wrong(what, "a scalar", operand, "rank-mismatch", help)
     return reshape(b, operand, ())
 
 
@@ -289,10 +289,8 @@ def integers(b: Builder, value: object, what: str, *, single: bool = False) -> S
     if isinstance(value, Sym) and value.atom and value.atom.op == "name":
         b.lose(f"{what} is not known")  # Nobody checks what stands inside `Constant[...]`.
         return None
-    rejection = wrong(what, "a tuple of integers", value)
-    if type(value) is int:
-        rejection.help = f"a tuple of one item is written `({value},)`"
-    raise rejection
+    help = f"a tuple of one item is written `({value},)`" if type(value) is int else ""
+    raise wrong(what, "a tuple of integers", value, help=help)
 
 
 def shape(b: Builder, value: object, what: str = "the shape", *, single: bool = True) -> Shape | None:

@@ -177,6 +177,16 @@ def casts(source: AnyDType, loose: bool | None, target: AnyDType) -> bool:
     return False
 
 
+def _spelling(operand: Operand, target: AnyDType) -> str | None:
+    """How to write a constant so that it suits the dtype."""
+    value = operand.value if isinstance(operand, Typed) else operand
+    if isinstance(value, Value) or not isinstance(target, DType):
+        return None
+    if isinstance(operand, float) and operand.is_integer() and target.is_integer:
+        return f"write `{int(operand)}`"
+    return f"give the constant that dtype: `ct.{target}({value})`"
+
+
 def check_implicit_cast(b: Builder, operand: Operand, target: AnyDType, role: str, *others: object) -> None:
     source, loose = dtype_and_looseness(b, operand)
     if source == target:
@@ -184,11 +194,9 @@ def check_implicit_cast(b: Builder, operand: Operand, target: AnyDType, role: st
     if not casts(source, loose, target) or (
         target is bool_ and type(operand) is int and operand not in (0, 1)
     ):
-        if isinstance(operand, int | float):
-            message = f"{role} is the {type(operand).__name__} {operand}, which {target} does not take"
-        else:
-            message = f"{role} is {source}, which does not convert to {target} implicitly"
-        raise Rejection("implicit-cast", message, operand, *others)
+        shown = f"the {type(operand).__name__} {operand}" if isinstance(operand, int | float) else source
+        message = f"{role} is {shown}, which does not convert to {target} implicitly"
+        raise Rejection("implicit-cast", message, operand, *others, help=_spelling(operand, target))
     check_fits(operand, target)
 
 
