@@ -18,7 +18,7 @@ from tile_runtime.device import Argument, Grid
 from tile_runtime.live.dtypes import as_dtype
 from tile_runtime.markers import PLAIN
 
-MAX_GRID = (2**31 - 1, 65535, 65535)
+MAX_GRID = (2**24 - 1, 65535, 65535)  # The first limit is that of NVIDIA's launcher, not of the GPU.
 MAX_NESTING = 64
 _INT32 = 2**31 - 1
 _readers: dict[type, Reader] = {}
@@ -87,7 +87,7 @@ def read_grid(grid: Any) -> Grid:
     if len(grid) > 3:
         raise Refusal(ValueError, f"expected a grid of at most 3 axes, got {len(grid)}")
     x, y, z = blocks = (*grid, 1, 1, 1)[:3]
-    if type(x) is type(y) is type(z) is int and 0 <= x <= _INT32 and 0 <= y | z <= MAX_GRID[1]:
+    if type(x) is type(y) is type(z) is int and 0 <= x <= MAX_GRID[0] and 0 <= y | z <= MAX_GRID[1]:
         return blocks
     for axis, size in enumerate(grid):
         if not isinstance(size, int):

@@ -130,3 +130,10 @@ def test_tiled_matmul(device, m, n, k, tiles, transposed):
     c = np.ones((m, n), np.float32)
     device.launch((-(-m // tiles[0]), -(-n // tiles[1])), kernel_from(MATMUL), a, b, c, *tiles)
     assert_same(c, product(a, b, np.float32(0)), atol=1e-30)
+
+
+def test_an_integer_accumulator_saturates(cpu):
+    x, limits = np.full((2, 16, 16), 100, np.int8), np.iinfo(np.int32)
+    y, acc = x * np.int8([1, -1])[:, None, None], np.int32([limits.max - 5, limits.min + 5])[:, None, None]
+    acc = np.broadcast_to(acc, x.shape)
+    check(cpu, {"ct.mma(x, y, acc)": acc + np.int32([5, -5])[:, None, None]}, x=x, y=y, acc=acc)

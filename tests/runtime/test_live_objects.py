@@ -180,6 +180,16 @@ def test_exhaustive_search(device, capsys):
         search([24])
 
 
+def test_a_search_warns_of_a_fault_that_it_goes_past(cpu, capsys):
+    @ct.kernel
+    def small(n):
+        ct.assert_(n < 2, "too large")
+
+    result = ct.tune.exhaustive_search([1, 2, 3], 0, lambda _: (1,), small, lambda n: (n,), quiet=True)
+    assert (result.best.config, len(result.failures)) == (1, 2)
+    assert capsys.readouterr().err.count("warning[device-assert]: too large") == 1
+
+
 def test_export_kernel_checks_and_then_refuses():
     @ct.kernel
     def make(TILE: ct.Constant[int]):

@@ -134,6 +134,7 @@ def test_no_extra_names():
         "ct.launch(0, [1], ct.kernel(f), (1,))",
         "ct.launch(0, (1.0,), ct.kernel(f), (1,))",
         "ct.launch(0, (-1,), ct.kernel(f), (1,))",
+        "ct.launch(0, (2**24,), ct.kernel(f), (1,))",
         "ct.launch(0, (2**32,), ct.kernel(f), (1,))",
         "ct.launch(0, (1, 1, 1, 1), ct.kernel(f), (1,))",
         "ct.launch(0, (1,), f, (1,))",

@@ -197,9 +197,8 @@ def _mma(op: Op) -> Action:
         x, y = spread(numbers(x, left), left_shape), spread(numbers(y, right), right_shape)
         if total.is_integer:
             # float64 holds these sums exactly, and only floats get the fast routines.
-            return np.asarray(
-                acc + (x.astype(np.float64) @ y.astype(np.float64)).astype(np.int64).astype(acc.dtype)
-            )
+            exact = acc + x.astype(np.float64) @ y.astype(np.float64)
+            return np.asarray(exact.clip(*total.bounds).astype(acc.dtype))
         return formats.round_to(x @ y + numbers(acc, total), total)
 
     return mma

@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 
 from tile_runtime import session
 from tile_runtime.arguments import read_stream
+from tile_runtime.errors import TileRuntimeError
 from tile_runtime.kernel import kernel as Kernel
 from tile_runtime.launch import launch
 from tile_runtime.reporting import diagnostics_of
@@ -63,6 +64,7 @@ def exhaustive_search(
     if not len(search_space):
         raise ValueError("the search space holds no configuration")
     successes, failures, first_error = [], [], None
+    faults: dict[object, tuple[_T, TileRuntimeError]] = {}
     for config in search_space:
         chosen = kernel if isinstance(kernel, Kernel) else kernel(config)
         chosen, grid = chosen.replace_hints(**(hints_fn(config) if hints_fn else {})), grid_fn(config)
@@ -71,11 +73,16 @@ def exhaustive_search(
         except Exception as error:
             failures.append((config, type(error), str(error)))
             first_error = first_error or error
+            if isinstance(error, TileRuntimeError):
+                faults.setdefault((error.diagnostics[0].rule, error.diagnostics[0].stack), (config, error))
     if not successes:
         config, kind, text = failures[0]
         failure = ValueError(f"no configuration ran; the first, {config}, raised {kind.__name__}: {text}")
         vars(failure)["diagnostics"] = first_error and diagnostics_of(first_error)
         raise failure
+    for config, fault in faults.values():  # Another configuration may only have been luckier.
+        note = f"the search went on without {config}"
+        session.active.report([fault.diagnostics[0]._replace(severity="warning", help=note)])
     best = min(successes, key=lambda measurement: measurement.mean_us)
     result = TuningResult(best=best, successes=tuple(successes), failures=tuple(failures))
     if not quiet:

@@ -176,5 +176,6 @@ def install(arch: int) -> None:
         for name in replacements.keys() & vars(module).keys():
             setattr(module, name, _distinct(replacements[name]))
     torch._C._cuda_getCurrentRawStream = lambda device: _streams[-1].cuda_stream
+    torch.backends.cudnn.enabled = False
     torch.version.cuda = torch.version.cuda or "13.0"
     torch.cuda.nvtx.range_push = torch.cuda.nvtx.range_pop = torch.cuda.nvtx.mark = _constant(0)

@@ -136,7 +136,7 @@ def _device(function: Handler, *args: Any, **kwargs: Any) -> Any:
 
 
 def _product(function: Handler, *args: Any, out_dtype: Any = None, **kwargs: Any) -> Any:
-    """Only CUDA's products can give a wider dtype than they take. The CPU's 16-bit ones are often very slow."""
+    """Only CUDA's products can give a wider dtype than they take. The CPU's 16-bit ones are often slow."""
     if args and isinstance(args[-1], torch.dtype):
         args, out_dtype = args[:-1], args[-1]
     operands = [each for each in args if isinstance(each, _Tensor)]

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import inspect
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -27,10 +29,10 @@ def _around(owner: object, name: str) -> Callable[[Handler], None]:
 def _autograd() -> None:
     """The `backward` of an `autograd.Function` launches kernels on gradients that torch made unmarked."""
     function, node = torch.autograd.Function, torch.autograd.function.BackwardCFunction
-    forward = function.apply.__func__
+    forward = inspect.getattr_static(function, "apply")
 
     def apply(cls: type, *args: Any, **kwargs: Any) -> Any:
-        result = forward(cls, *args, **kwargs)
+        result = forward.__get__(None, cls)(*args, **kwargs)
         for output in tensors_in(result):
             if isinstance(output.grad_fn, node) and on_cuda(output):
                 mark(output.grad_fn)
@@ -130,4 +132,8 @@ def _tools() -> None:
 
 def install() -> None:
     for part in (_autograd, _custom_operators, _generators, _autocast, _transfers, _tools):
-        part()
+        try:
+            part()
+        except (AttributeError, KeyError) as error:  # A later torch must cost one part, not every program.
+            name = part.__name__.strip("_").replace("_", " ")
+            warnings.warn(f"tile-run cannot adapt {name} of torch {torch.__version__}: {error}", stacklevel=1)
