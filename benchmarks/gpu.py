@@ -11,7 +11,7 @@ import timeit
 
 import torch
 from cuda.bindings import driver as cu
-from gpu_cases import CASES, kernels, peer_path
+from gpu_cases import cases_named, kernels, peer_path
 
 from tile_runtime import tile as ct
 from tile_runtime.gpu.driver import checked
@@ -114,9 +114,7 @@ def main():
         print(f"A cached launch costs the host {ours:.1f} microseconds, and torch.add {library:.1f}.\n")
         print("| kernel | tilescope, ms | NVIDIA, ms | torch, ms | vs NVIDIA | vs torch | of roofline |")
         print("| --- |" + " ---: |" * 6)
-    for case in CASES:
-        if options.names and not any(name in case.name for name in options.names):
-            continue
+    for case in cases_named(options.names):
         arguments = case.arguments("cuda")
 
         def ours(case=case, arguments=arguments):

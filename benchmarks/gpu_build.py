@@ -1,6 +1,6 @@
 """Builds the benchmark's kernels with NVIDIA's compiler and ours, and compares the times. Needs no GPU.
 
-    python benchmarks/gpu_build.py [--arch 90] [--repeats 5]
+    python benchmarks/gpu_build.py [--arch 90] [--repeats 3] [NAME...]
 
 NVIDIA's cubins are left in .cache/gpu-peer, for gpu.py.
 """
@@ -20,7 +20,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import cuda.tile as nvidia
 import torch
 from cuda.tile import compilation
-from gpu_cases import CASES, kernels, peer_path
+from gpu_cases import CASES, cases_named, kernels, peer_path
 
 from support.generated_cuda import lower_with_facts
 from tile_compiler.cuda import Settings, generate
@@ -77,14 +77,15 @@ def timed(build, language, case, arch):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--arch", type=int, default=90)
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("names", nargs="*", help="only the cases whose names have one of these")
     options = parser.parse_args()
     sides = [(build_ours, ours), (build_theirs, nvidia)]
     for side in sides:
         timed(*side, CASES[0], options.arch)  # Loads the libraries.
     print("| kernel | tilescope, s | NVIDIA, s | ratio |\n| --- | ---: | ---: | ---: |")
     ratios = []
-    for case in CASES:
+    for case in cases_named(options.names):
         rounds = [[timed(*side, case, options.arch) for side in sides] for _ in range(options.repeats)]
         peer_path(case).parent.mkdir(parents=True, exist_ok=True)
         peer_path(case).write_bytes(rounds[0][1][1])

@@ -155,5 +155,9 @@ CASES = [
 ]
 
 
+def cases_named(names):
+    return [case for case in CASES if not names or any(name in case.name for name in names)]
+
+
 def peer_path(case):
     return PEER_FOLDER / f"{'-'.join([*case.name.split(), *map(str, case.constants)])}.cubin"

@@ -7,7 +7,8 @@ import pytest
 
 from devices.test_generated_programs import run
 from support.cuda_programs import Accesses, Products
-from support.expressions import kernel_from
+from support.expressions import kernel_from, small
+from support.generated_cuda import kernel_with
 from support.kernels import Device
 from tile_compiler.cuda.program import MANY
 from tile_runtime.gpu import build
@@ -42,6 +43,25 @@ def test_generated_launch(gpu, monkeypatch, kind, seed):
     """Some get the code of a large grid, and some the source of sm_80, with `mma.sync` and `cp.async`."""
     generate_with(monkeypatch, **[{}, {}, {"resident": MANY}, {"arch": 80}][seed % 4])
     compare(gpu, kind(seed))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "size", "result"),
+    [
+        ("int32", 1024, "t.transpose() + ct.cumsum(t, 0) - ct.max(t, 1, keepdims=True)"),
+        ("int32", 1024, "ct.insert(t, (n, 1), ct.extract(t, (0, n), (512, 512))) + ct.argmax(t)"),
+        ("float16", 512, "t @ t.transpose()"),
+        ("float32", 256, "t @ t"),
+    ],
+)
+def test_tiles_that_fit_neither_registers_nor_shared_memory(gpu, dtype, size, result):
+    kernel = kernel_with(
+        f"t = ct.load(x, (0, 0), {size, size}, padding_mode=PM.ZERO)\nct.store(y, (0, 0), {result})"
+    )
+    x, expected, actual = (small(dtype, (size - 3, size - 1), 0, -2, 3) for _ in range(3))
+    Device("cpu").launch(1, kernel, x, expected, 1)
+    gpu.launch(1, kernel, x, actual, 1)
+    assert np.array_equal(actual, expected)
 
 
 @pytest.mark.parametrize("seed", SEEDS[::8])
