@@ -21,6 +21,8 @@ class Operator(NamedTuple):
 OPERATORS = {}
 _PACKAGES = {
     "tilegym": "tilegym.ops.cutile",
+    "top": "tilegym.ops",
+    "flashinfer": "tilegym.suites.flashinfer.cutile",
     "suite": "tilegym.suites.liger.cutile",
     "unsloth": "tilegym.suites.unsloth.cutile",
     "liger": "liger_kernel.ops.cutile.ops",
@@ -296,4 +298,170 @@ add(
     lambda x, w, y: F.cross_entropy(x @ w.T, y),
     first(),
     5e-2,
+)
+
+# Operators with routing, paging, quantisation or state.
+FP8 = torch.float8_e4m3fn
+FP8_STEP = 32 / 448  # An approximate division may round to the neighbouring value.
+
+
+def integers(*values):
+    return torch.tensor(values, dtype=torch.int32, device="cuda")
+
+
+def mixture_inputs():
+    weights, chosen = R(9, 4).softmax(-1).topk(2)
+    return (
+        R(9, 128, dtype=HALF),
+        R(4, 256, 128, dtype=HALF) / 8,
+        R(4, 128, 128, dtype=HALF) / 8,
+        weights,
+        chosen,
+    )
+
+
+def mixture(x, up, down, weights, chosen):
+    gate, value = torch.einsum("th,tkih->tki", x, up[chosen]).chunk(2, -1)
+    return torch.einsum("tki,tkhi,tk->th", F.silu(gate) * value, down[chosen], weights)
+
+
+def state_space_inputs():
+    x, b, c = R(1, 128, 4, 64, dtype=HALF), R(1, 128, 1, 64, dtype=HALF), R(1, 128, 1, 64, dtype=HALF)
+    return x, -R(4).abs(), b, c, R(4), R(1, 128, 4).abs() / 8, R(1, 4, 64, 64)
+
+
+def state_space(x, a, b, c, d, dt, state):
+    outputs = []
+    for step in range(x.shape[1]):
+        rate = dt[:, step, :, None, None]
+        state = state * (rate * a[:, None, None]).exp() + rate * x[:, step, :, :, None] * b[:, step, :, None]
+        outputs.append((state * c[:, step, :, None]).sum(-1) + d[:, None] * x[:, step])
+    return torch.stack(outputs, 1), state
+
+
+def scaled_inputs():
+    return R(70, 256, dtype=FP8), R(256, 256, dtype=FP8), R(70, 2).abs(), R(2, 2).abs()
+
+
+def scaled_product(a, b, a_scale, b_scale):
+    b_scale = b_scale.repeat_interleave(128, 0).repeat_interleave(128, 1)
+    return (a * a_scale.repeat_interleave(128, 1)) @ (b * b_scale).T
+
+
+def quantised(x):
+    scales = x.view(len(x), -1, 128).abs().amax(-1) / 448
+    return (x / scales.repeat_interleave(128, 1)).to(FP8), scales
+
+
+def nearest_fp4(x):
+    """Groups of 16 share an fp8 scale. Gives the codes, two to a byte."""
+    groups = x.view(len(x), -1, 16)
+    scaled = (groups / (groups.abs().amax(-1, True) / 6).to(FP8).float()).view_as(x)
+    codes = torch.bucketize(scaled.abs(), torch.tensor([0.25, 0.75, 1.25, 1.75, 2.5, 3.5, 5], device="cuda"))
+    codes += 8 * (scaled < 0)
+    return codes[:, ::2] + 16 * codes[:, 1::2]
+
+
+def paged_inputs():
+    pages = integers(5, 2, 0, 1, 4, 3).view(2, 3)
+    return R(2, 4, 64, dtype=HALF), *(R(6, 32, 2, 64, dtype=HALF) for _ in "kv"), integers(70, 33), pages
+
+
+def paged_decode(q, k, v, lengths, pages):
+    def sequence(cache, index):
+        return cache[pages[index]].flatten(0, 1)[: lengths[index]].transpose(0, 1)[None]
+
+    outputs = [attention(q[i, None, :, None], sequence(k, i), sequence(v, i), False) for i in range(len(q))]
+    return torch.cat(outputs)[:, :, 0]
+
+
+def ragged_prefill(q, k, v):
+    parts = zip(*(each.transpose(0, 1)[None].split([90, 40], 2) for each in (q, k, v)), strict=True)
+    return torch.cat([attention(*part) for part in parts], 2)[0].transpose(0, 1)
+
+
+def neighbourhood(q, k, v):
+    places = torch.arange(q.shape[2], device="cuda")
+    return F.scaled_dot_product_attention(q, k, v, (places[:, None] - places).abs() <= 3)
+
+
+def latent_attention(q, k, v, q_rope, k_rope):
+    return attention(torch.cat([q, q_rope], -1), torch.cat([k, k_rope.expand_as(q_rope)], -1), v)
+
+
+add("top.moe_interface:fused_moe", mixture_inputs, mixture, tolerance=5e-3)
+add("tilegym.mamba2:mamba2_chunk_forward", state_space_inputs, state_space, tolerance=5e-3)
+add(
+    "tilegym.mla:tile_mla",
+    lambda: (*qkv(128, 128)(), R(1, 2, 128, 64, dtype=HALF), R(1, 1, 128, 64, dtype=HALF)),
+    latent_attention,
+    with_(True, 128**-0.5),
+    3e-3,
+)
+add("tilegym.attention_variant:fmha_variant_cutile", qkv(128, 128), attention, tolerance=3e-3)
+add(
+    "tilegym.linear_gluact_linear:linear_gluact_linear",
+    lambda: (R(70, 64, dtype=HALF), *(R(64, 64, dtype=HALF) for _ in range(3))),
+    lambda x, gate, up, down: (F.silu(x @ gate.T) * (x @ up.T)) @ down.T,
+    tolerance=5e-3,
+)
+add(
+    "tilegym.fp8_quantization_matmul:w8a8_block_fp8_matmul",
+    scaled_inputs,
+    scaled_product,
+    with_([128, 128]),
+    3e-3,
+)
+add("tilegym.experimental.nvfp4_quantize:tile_nvfp4_quantize", lambda: (R(70, 96),), nearest_fp4, first(), 0)
+add("unsloth.fp8:w8a8_block_fp8_matmul_cutile", scaled_inputs, scaled_product, with_([128, 128]), 3e-3)
+add("unsloth.fp8:act_quant", lambda: (R(7, 256),), quantised, tolerance=FP8_STEP)
+add(
+    "unsloth.grouped_gemm:grouped_gemm_cutile",
+    lambda: (G(100, 128, dtype=HALF), G(2, 128, 128, dtype=HALF), integers(70, 30)),
+    lambda x, w, _: torch.cat([x[:70] @ w[0].T, x[70:] @ w[1].T]),
+    with_(1),
+    3e-3,
+)
+add(
+    "suite.fused_neighborhood_attention:fused_neighborhood_attention",
+    lambda: tuple(G(1, 2, 40, 32) for _ in "qkv"),
+    neighbourhood,
+    tolerance=5e-3,
+)
+add(
+    "flashinfer.per_token_group_quant_8bit:per_token_group_quant_8bit",
+    lambda: (R(7, 256),),
+    quantised,
+    with_(128),
+    FP8_STEP,
+)
+add(
+    "flashinfer.fmha_decode_bsr:decode_attention_kv_paged",
+    paged_inputs,
+    paged_decode,
+    with_(0.125, 1.0),
+    3e-3,
+)
+add(
+    "flashinfer.fmha_prefill_bsr:prefill_attention_kv_ragged",
+    lambda: tuple(R(130, 2, 128, dtype=HALF) for _ in "qkv"),
+    ragged_prefill,
+    lambda f, *qkv: f(*qkv, integers(90, 40), integers(90, 40), integers(0, 90), None, 128**-0.5, 1.0, 2, 90)[
+        0
+    ],
+    3e-3,
+)
+add(
+    "flashinfer.gemm.gemm_alpha_beta:gemm_alpha_beta",
+    lambda: (R(70, 72, dtype=HALF), R(136, 72, dtype=HALF), R(70, 136, dtype=HALF)),
+    lambda a, b, c: 0.5 * a @ b.T + 2 * c,
+    with_(alpha=0.5, beta=2.0),
+    3e-3,
+)
+add(
+    "flashinfer.gemm.ragged_bmm:ragged_bmm",
+    lambda: (R(200, 64, dtype=HALF), R(2, 128, 64, dtype=HALF), integers(0, 128, 200)),
+    lambda a, b, _: torch.cat([a[:128] @ b[0].T, a[128:] @ b[1].T]),
+    with_(128),
+    3e-3,
 )

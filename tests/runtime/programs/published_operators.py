@@ -79,7 +79,7 @@ def check(operator):
     actual = results_of(lambda *inputs: operator.call(target, *inputs), inputs)
     assert launches > before, "no kernel was launched"
     for ours, theirs in zip(actual, expected, strict=True):
-        limit = operator.tolerance * float(theirs.abs().max())
+        limit = operator.tolerance * float(theirs.float().abs().max())
         torch.testing.assert_close(ours.float(), theirs.float(), atol=limit, rtol=0)
 
 
