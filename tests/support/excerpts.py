@@ -1,4 +1,4 @@
-"""A published kernel with just the definitions that it needs, as one small file that runs without its package."""
+"""A published kernel and the definitions that it needs, as one small file that runs without its package."""
 
 import ast
 from functools import cache

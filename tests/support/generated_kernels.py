@@ -115,7 +115,8 @@ _FORMS = {
     "row": (
         "ct.load(v, 0, N); ct.ones((N,), ct.float32)",
         """ct.sum(<tile>, 0); <row> * <float>; ct.gather(v, ct.arange(N, dtype=ct.int32) + <int>)
-        ct.reduce(<tile>, 0, lambda a, b: ct.maximum(a, b), 0.0); ct.extract(<tile>, (0, 0), (1, N)).reshape((N,))""",
+        ct.reduce(<tile>, 0, lambda a, b: ct.maximum(a, b), 0.0)
+        ct.extract(<tile>, (0, 0), (1, N)).reshape((N,))""",
         """ct.sum(<tile>, 1); ct.sum(<tile>, 2); ct.arange(N); ct.cat((<row>, <row>), 0)
         ct.reduce(<tile>, 0, lambda a, b: a if a > b else b, 0.0)""",
     ),
@@ -137,7 +138,8 @@ _FORMS = {
     ),
     "pair": (
         "Pair(ct.ones((M, N), ct.float32))",
-        """Pair(<tile>, <int>); Pair(count=<int>, tile=<tile>); (<pair> + <pair>); (<pair> if <bool> else <pair>)
+        """Pair(<tile>, <int>); Pair(count=<int>, tile=<tile>); (<pair> + <pair>)
+        (<pair> if <bool> else <pair>)
         dataclasses.replace(<pair>, count=<int>)""",
         "Pair(); (<pair> - <pair>); Pair(<tile>, size=1); dataclasses.replace(<pair>, size=1)",
     ),
@@ -155,11 +157,12 @@ _FORMS = {
 _EFFECTS = (
     """ct.store(x, (<int>, 0), <tile>); ct.store(h, index=(0, <int>), tile=<half>); ct.store(v, <int>, <row>)
     ct.scatter(v, <int>, <float>); ct.atomic_add(v, <int>, <float>); ct.assert_(<bool>, 'never')
-    ct.print(f'{<int>} and {<float>:.2f}'); ct.printf('%d', <int>); print(<const>, <row>); pass
+    ct.print(f"{<int>} and {<float>:.2f}"); ct.printf('%d', <int>); print(<const>, <row>); pass
     ct.static_assert(M > 0); ct.static_assert(M * N >= M, f'{M} is odd'); ct.ensure_constant(<const>)""",
-    """ct.store(h, (0, 0), <tile>); assert <bool>; x[0, 0] = <float>; raise ValueError; del n; global SCALE
+    """ct.store(h, (0, 0), <tile>); assert <bool>; x[0, 0] = <float>; raise ValueError; del n
+        global TABLE_SIZE
     ct.static_assert(M > 100); ct.static_assert(n > 0); import os; <pair>.count = 1; <tile>[0] = 1
-    raise ct.static_exception(ValueError('no')); ct.print(f'{<int>!r}'); (walrus := 1); ct.store(x, <tile>)
+    raise ct.static_exception(ValueError('no')); ct.print(f"{<int>!r}"); (walrus := 1); ct.store(x, <tile>)
     ct.assert_(<int>); one, *rest = <tuple>; one, two, three = <tuple>; one, two = <tile>""",
 )
 _SORTS = [*_FORMS, "tile", "tile", "tile", "int", "int", "float", "const"]
@@ -199,8 +202,7 @@ class _Writer:
     def fill(self, form, place, depth):
         def operand(hole):
             text = self.expression(hole[1], place, depth - 1)
-            bare = re.fullmatch(r"[A-Za-z_][\w.]*", text) or form.startswith("ct.print(f")
-            return text if bare else f"({text})"
+            return text if re.fullmatch(r"[A-Za-z_][\w.]*", text) else f"({text})"
 
         return _HOLE.sub(operand, form)
 

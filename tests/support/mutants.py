@@ -281,7 +281,7 @@ def loop_without_range(node):
 
 
 def _nodes(function):
-    """Those in the body, and the parameters of a kernel. Positions inside f-strings are not reliable."""
+    """Those in the body, and a kernel's parameters. Positions inside f-strings are not reliable."""
     pending = [*function.body, *(function.args.args if function.decorator_list else ())]
     while pending:
         yield (node := pending.pop())

@@ -1,4 +1,4 @@
-"""NVIDIA's compiler as an oracle. It needs no GPU, and unlike our analysis it executes the code that it judges."""
+"""NVIDIA's compiler as an oracle. It needs no GPU. Unlike our analysis, it executes what it judges."""
 
 import contextlib
 import inspect

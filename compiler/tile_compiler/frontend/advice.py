@@ -147,7 +147,7 @@ class _Adviser:
             origin = origins.dtype_origin(value)
             self.label(origin, f"it is {getattr(origin.type, 'dtype', '')} from here on")
         node, array = self.node_of(value), self.node_of(others[0]) if others else None
-        self.rejection.help = "convert it with `.astype(...)`"
+        self.rejection.help = self.rejection.help or "convert it with `.astype(...)`"
         if isinstance(array, ast.Name) and node is not None and isinstance(value, Value):
             self.rejection.help = f"convert it with `.astype({array.id}.dtype)`"
             self.fix(f"Convert to {array.id}.dtype", node, (*_atomic(node), f".astype({array.id}.dtype)"))

@@ -25,7 +25,7 @@ from tile_compiler.semantics.objects import (
     is_constant,
     mention,
 )
-from tile_compiler.semantics.rejection import Rejection
+from tile_compiler.semantics.rejection import INTERNAL_ERROR, Rejection
 from tile_compiler.symbols import Sym, apply, unsure
 from tile_compiler.types import TileType
 from tile_compiler.values import MISSING, POISON, UNKNOWN, Instance, Typed, Unknown
@@ -114,6 +114,11 @@ def branch(
     for name in names:
         variables[name] = merger.merge(name)
     result = merger.merge(RESULT)[0]
+    for rejection in merger.fatal:
+        if rejection.location is not None and rejection.location.node is not node:
+            rejection.labels += (Label(rejection.location, "and something else here"),)
+        rejection.kind, rejection.location = INTERNAL_ERROR, None
+        ev.report(rejection, node)
     if guard is not None and not op.results and all(len(region.ops) == 1 for region in op.regions):
         outer.ops.pop()
     return result
@@ -182,6 +187,7 @@ def if_statement(ev: Evaluator, node: ast.If) -> bool:
     test = condition(ev, node.test)
     ev.b.result.branches.append(Branch(ev.frame.locate(node), test is not False, test is not True))
     if isinstance(test, bool):
+        ev.skipped += bool(node.orelse if test else node.body)
         return ev.run(node.body if test else node.orelse)
     result = branch(
         ev,

@@ -47,6 +47,7 @@ class Evaluator:
         self.enclosing_call: ast.Call | None = None  # The last one whose callee was begun.
         self.seen = result.seen if options.observe else None
         self.steps = 0
+        self.skipped = 0  # Arms that constants ruled out. With other constants they may have effects.
         self.has_signature = False  # Then a number may stand for a constant that the user knows by name.
         self.globals: dict[tuple[Scope, str], object] = {}  # Those that have been read and admitted.
         self._call = call

@@ -46,6 +46,7 @@ from tile_compiler.values import (
     Unknown,
 )
 
+_NOT_KNOWN = (OpKind.OPAQUE, OpKind.POISON)
 _SIMPLE = frozenset([Value, int, Sym, Argument])
 
 
@@ -55,6 +56,8 @@ def _members(owner: str) -> list[str]:
 
 def _missing(value: object, name: str, candidates: Any = (), owner: str = "") -> Rejection:
     noun = {"Tile": "a tile", "Array": "an array"}.get(owner) or mention(value)
+    if isinstance(value, int | float | Sym):
+        noun = "in a kernel, a number"
     return Rejection(
         "unknown-attribute", f"{noun} has no attribute `{name}`", owner=owner, candidates=candidates
     )
@@ -375,12 +378,18 @@ def f_string(ev: Evaluator, node: ast.JoinedStr) -> object:
     return text.concatenate(parts)
 
 
+def _is_computed(value: object) -> bool:
+    return isinstance(value, Value) and value.op is not None and value.op.kind not in _NOT_KNOWN
+
+
 @handles(ast.Expr)
 def expression_statement(ev: Evaluator, node: ast.Expr) -> None:
-    effects, calls = ev.b.effects, len(ev.b.region.ops)
+    effects, skipped, calls = ev.b.effects, ev.skipped, len(ev.b.region.ops)
     value = ev.evaluate(node.value)
-    computed = isinstance(value, Value) and value.op and value.op.kind not in (OpKind.OPAQUE, OpKind.POISON)
-    if computed and ev.b.effects == effects and len(ev.b.region.ops) > calls:
+    if value is None or ev.b.effects != effects or ev.skipped != skipped:
+        return
+    worked = len(ev.b.region.ops) > calls or isinstance(node.value, ast.Call)
+    if worked and any(map(_is_computed, value if type(value) is tuple else [value])):
         ev.b.result.discarded.append(ev.frame.locate(node))
 
 

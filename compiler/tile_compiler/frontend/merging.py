@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from enum import Enum
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -33,7 +34,7 @@ from tile_compiler.semantics.promotion import may_equal
 from tile_compiler.semantics.rejection import Rejection
 from tile_compiler.symbols import Sym
 from tile_compiler.types import ArrayType, ListType, TileType, Type
-from tile_compiler.values import POISON, UNKNOWN, Function, Typed, Unknown
+from tile_compiler.values import POISON, UNKNOWN, Function, Instance, Typed, Unknown
 
 MAX_ALTERNATIVES = 8  # Past this many, a value is unknown.
 
@@ -161,6 +162,7 @@ class Merger:
     def __init__(self, b: Builder, frame: Frame, owner: Op, exits: list[Exit], node: ast.AST) -> None:
         self.b, self.frame, self.owner, self.exits, self.node = b, frame, owner, exits, node
         self.run_time = "guard" not in owner.attributes
+        self.fatal: list[Rejection] = []  # Conflicts that stop NVIDIA's compiler even if nothing reads them.
         self._splits = 0
 
     @cached_property
@@ -224,7 +226,12 @@ class Merger:
                 failed = path.value
             elif failed is None and conflicts(self.b, paths[0].value, path.value):
                 how = "is {} on one path and {} on another"
-                failed = Unreadable(conflict(self.b, self.frame, name, paths[0][1:], path[1:], how))
+                rejection = conflict(self.b, self.frame, name, paths[0][1:], path[1:], how)
+                counts = {_parts(paths[0].value), _parts(path.value)}
+                if self.owner.kind is Kind.IF and not self._splits and None not in counts and len(counts) > 1:
+                    self.fatal.append(rejection)
+                    return POISON
+                failed = Unreadable(rejection)
         return failed or self._combine(name, paths)
 
     def _combine(self, name: str, paths: list[_Path]) -> object:
@@ -275,6 +282,15 @@ class Merger:
         result.maybe_constant = not getattr(type_, "shape", ()) and all(map(_may_be_constant, given.values()))
         self.owner.results += (result,)
         return result
+
+
+def _parts(value: object) -> int | None:
+    """How many tiles and plain constants make up a value, if that is all that it holds."""
+    if type(value) is tuple or isinstance(value, Instance):
+        counts = [_parts(item) for item in (decompose(value) or ((), ()))[1]]
+        return None if None in counts else sum(filter(None, counts))
+    is_known_tile = isinstance(value, Value) and isinstance(value.type, TileType) and not value.maybe_constant
+    return 1 if is_known_tile or value is None or isinstance(value, int | float | str | Enum) else None
 
 
 def _may_be_constant(value: object) -> bool:

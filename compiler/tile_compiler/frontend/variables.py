@@ -47,6 +47,9 @@ def admit(value: Any, name: str) -> object:
     elif isinstance(value, Instance):
         check_dataclass(value.cls)
         return Instance(value.cls, {key: admit(item, f"{name}.{key}") for key, item in value.fields.items()})
+    elif isinstance(value, pyeval.Cached):
+        message = f"`{name}` is wrapped in a cache, which a kernel cannot use"
+        raise Rejection("unsupported-value", message, help="give kernels the plain function", cause=name)
     elif isinstance(value, BoundMethod):
         return BoundMethod(admit(value.receiver, name), value.function)
     elif isinstance(value, Foreign) or type(value) in _CONTAINERS:

@@ -1,0 +1,34 @@
+"""Corners of the Python that kernels admit, each judged by NVIDIA's compiler.
+
+In python_forms.txt, `---` parts the cases. A case is a kernel's body, after any module-level code and `===`.
+"""
+
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from support import oracle
+from support.generated_kernels import HEADER, PRELUDE
+from support.verdicts import Checked, agrees, errors_of
+
+CASES = Path(__file__).with_name("python_forms.txt").read_text().strip().split("\n---\n")
+SIGNATURE = (
+    "x: float32[A, B], h: float16[A, B], v: float32[B], n: int32, alpha: float32, M=8, N=16, FLAG=True"
+)
+
+
+@pytest.mark.parametrize("case", CASES, ids=range(len(CASES)))
+def test_form(case):
+    module, _, body = case.rpartition("\n===\n")
+    source = f"{PRELUDE}{module}\n@ct.kernel\ndef kernel({HEADER}):\n{textwrap.indent(body, '    ')}\n"
+    theirs, checked = oracle.judge_source(source, "kernel", SIGNATURE), Checked(source)
+    compilation = checked.compile(SIGNATURE)
+    ours = errors_of(compilation)
+    if theirs.accepted:
+        assert ours == []
+        assert compilation.complete
+        assert [each.message for each in checked.compile().findings if not each.assumptions] == []
+    else:
+        assert len(ours) == 1
+        assert agrees(ours[0], theirs), (ours, theirs)
