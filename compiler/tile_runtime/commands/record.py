@@ -19,7 +19,7 @@ from tile_compiler.comments.grammar import contiguous_strides
 from tile_compiler.comments.kernels import first_line, read_comments, read_text
 from tile_compiler.comments.printing import comment_lines, format_signature
 from tile_compiler.locations import Source, split_lines
-from tile_compiler.render import relative_path
+from tile_compiler.render import harmless, relative_path
 from tile_compiler.signatures import Signature
 from tile_compiler.types import ArrayType, ListType
 
@@ -69,7 +69,13 @@ def _new_signatures(source: Source, function: ast.FunctionDef, texts: Iterable[s
     """One for each instantiation that no comment describes yet."""
     groups: dict[str, list[Signature]] = defaultdict(list)
     for text in texts:
-        for comment in read_text(f"# tile-sig: {text}", function, {}, source.path).signatures:
+        written = read_text(f"# tile-sig: {text}", function, {}, source.path)
+        for error in written.errors[:1]:
+            print(
+                harmless(f"tile-run: cannot record a launch of `{function.name}`: {error.message}"),
+                file=sys.stderr,
+            )
+        for comment in written.signatures:
             groups[_instantiation(comment.signature)].append(comment.signature)
     known = {"", *(_instantiation(each.signature) for each in read_comments(source, function).signatures)}
     return [
