@@ -5,6 +5,7 @@ python benchmarks/gpu.py [--check] [NAME...]
 
 import argparse
 import ctypes
+import itertools
 import statistics
 import sys
 import timeit
@@ -92,8 +93,10 @@ def ceilings():
 
 def launch_microseconds(kernel):
     (x, y, out), current = torch.randn(3, 1024, device="cuda"), torch.cuda.current_stream()
+    fresh = itertools.cycle(torch.randn(4096, 1024, device="cuda").unbind())
     calls = (
         lambda: ct.launch(current, (1,), kernel, (x, y, out, 1024, False)),
+        lambda: ct.launch(current, (1,), kernel, (next(fresh), y, out, 1024, False)),
         lambda: torch.add(x, y, out=out),
     )
     rounds = [[timeit.timeit(call, torch.cuda.synchronize, number=500) for call in calls] for _ in range(41)]
@@ -110,8 +113,10 @@ def main():
     if not options.check:
         bandwidth, rate = ceilings()
         print(f"{torch.cuda.get_device_name()}: {bandwidth / 1e9:.2f} TB/s, {rate / 1e9:.0f} TFLOP/s")
-        ours, library = launch_microseconds(own["add"])
-        print(f"A cached launch costs the host {ours:.1f} microseconds, and torch.add {library:.1f}.\n")
+        same, fresh, library = launch_microseconds(own["add"])
+        print(
+            f"Host microseconds: a launch {same:.1f}, with new arrays {fresh:.1f}, torch.add {library:.1f}\n"
+        )
         print("| kernel | tilescope, ms | NVIDIA, ms | torch, ms | vs NVIDIA | vs torch | of roofline |")
         print("| --- |" + " ---: |" * 6)
     for case in cases_named(options.names):

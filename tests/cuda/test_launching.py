@@ -105,6 +105,18 @@ def test_an_assert_in_a_graph_is_reported_later(capsys, at_exit):
 
 
 @ct.kernel
+def put(x, value):
+    ct.store(x, 0, ct.full(1, value, x.dtype))
+
+
+def test_launches_that_differ_only_in_a_scalar():
+    x = zeros(1, dtype=torch.float32)
+    for value in (1.5, 0.0, -0.0, 0.0, 2.5, 1.5):
+        launch(1, put, x, value)
+        assert repr(x.item()) == repr(value)
+
+
+@ct.kernel
 def shift(x, same):
     ct.store(same, 0, ct.arange(4096, dtype=ct.int32))
     ct.store(same, 0, ct.gather(x, 4095 - ct.arange(4096, dtype=ct.int32)))

@@ -12,8 +12,11 @@ from tile_compiler.cuda.products import GROUP_THREADS, Product, Unit, choose_uni
 from tile_compiler.cuda.program import LaunchFacts, Settings
 from tile_compiler.ir.core import Kernel, Kind, Op, Region, Value
 from tile_compiler.ir.passes.alignment import Alignment, Fact, Pattern
-from tile_compiler.ir.passes.editing import ACCESSES, dtype_of, is_tile, shape_of, size_of
+from tile_compiler.ir.passes.bits import log2
+from tile_compiler.ir.passes.editing import ACCESSES, READS, dtype_of, is_tile, shape_of, size_of
 from tile_compiler.ir.passes.ordering import Aliasing, find_barriers
+
+_READ_BYTES = 32  # What each thread must have in flight to keep memory busy.
 
 
 class Plan(NamedTuple):
@@ -59,12 +62,18 @@ def choose_threads(body: Region, arch: int) -> int:
     products = [op for op in body.walk() if op.kind is Kind.MMA]
     if products and largest <= 1 << 16:
         return max(_threads_for_product(op, arch) for op in products)
+    read = sum(
+        size_of(op.results[0]) * bytes_of(dtype_of(op.results[0])) for op in body.walk() if op.kind in READS
+    )
+    busy = 1 << log2(max(read // _READ_BYTES, 64))
     if largest <= 1024:
-        return min(max(largest // 4, 32), 128)
+        return min(max(largest // 4, 32), busy, 128)
     # Each warp more makes a reduction longer. Without one, warps only hide each other's waits.
-    merges = any(op.kind in (Kind.REDUCE, Kind.SCAN) for op in body.walk())
-    fewest = min(max(largest // 32, 128), 256) if merges else min(largest // 8, 512)
-    return min(max(largest // 64, fewest), 1024)
+    if any(op.kind in (Kind.REDUCE, Kind.SCAN) for op in body.walk()):
+        fewest = min(largest // 32, 256)
+    else:
+        fewest = min(largest // 8, busy, 512)
+    return min(max(largest // 64, fewest, 128), 1024)
 
 
 def _threads_for_product(op: Op, arch: int) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 import sys
 
 from tile_compiler.cuda.program import Program
@@ -19,9 +20,9 @@ class Mailbox:
         self._empty = bytes(FAULT_RECORD.size) + PRINT_HEADER.pack(0, capacity)
         self._memory = Memory(context, self._empty, _ENTRIES + capacity)
 
-    def addresses(self, program: Program) -> list[int]:
-        record = self._memory.pointer
-        return [record] * bool(program.checks) + [record + FAULT_RECORD.size] * bool(program.prints)
+    def addresses(self, program: Program) -> bytes:
+        record, prints = (struct.pack("<Q", self._memory.pointer + at) for at in (0, FAULT_RECORD.size))
+        return record * bool(program.checks) + prints * bool(program.prints)
 
     def collect(self, program: Program, stream: int) -> None:
         """Waits for `stream`, writes what was printed, and raises the fault if there was one."""

@@ -33,7 +33,7 @@ def list_table(items: Sequence[ArrayArgument], rank: int) -> bytes:
 
 class Parameters:
     """Every number gets 8 bytes, of which the driver takes as many as the parameter has, from the low end.
-    `address` is that of the driver's array of pointers to them."""
+    `address` is that of the driver's array of pointers into `buffer`."""
 
     def __init__(self, kernel: Kernel, program: Program) -> None:
         formats = [f"{TENSOR_MAP_BYTES}s"] * len(program.tensor_maps)
@@ -52,19 +52,18 @@ class Parameters:
             else:
                 self._roles.append((_NUMBER, partial(_encoded, dtype) if dtype.is_float else int))
                 formats.append("q" if dtype.is_signed else "Q")
-        formats += ["Q"] * (bool(program.checks) + bool(program.prints))
         self._layout = struct.Struct("<" + "".join(formats))
-        self._buffer = ctypes.create_string_buffer(self._layout.size)
+        formats += ["Q"] * (bool(program.checks) + bool(program.prints))
+        self.buffer = ctypes.create_string_buffer(struct.calcsize("<" + "".join(formats)))
         self._pointers = (ctypes.c_void_p * len(formats))()
-        place = ctypes.addressof(self._buffer)
+        place = ctypes.addressof(self.buffer)
         for number, form in enumerate(formats):
             self._pointers[number] = place
             place += struct.calcsize("<" + form)
         self.address = ctypes.addressof(self._pointers)
 
-    def fill(
-        self, maps: list[Any], arguments: Sequence[Any], upload: Callable[[bytes], int], extras: Sequence[int]
-    ) -> None:
+    def pack(self, maps: list[Any], arguments: Sequence[Any], upload: Callable[[bytes], int]) -> bytes:
+        """All but the mailbox's addresses, which come last."""
         words = maps
         for (role, detail), argument in zip(self._roles, arguments, strict=True):
             if role == _ARRAY:
@@ -75,4 +74,4 @@ class Parameters:
                 words.append(ctypes.c_float(argument).value)  # Unlike `struct`, this overflows to infinity.
             else:
                 words += (upload(list_table(argument, detail)), len(argument))
-        self._layout.pack_into(self._buffer, 0, *words, *extras)
+        return self._layout.pack(*words)
