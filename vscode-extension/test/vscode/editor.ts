@@ -29,6 +29,9 @@ const SETTINGS = {
   "files.autoSave": "off",
   "files.hotExit": "off",
   "editor.minimap.enabled": false,
+  "editor.occurrencesHighlight": "off",
+  "editor.scrollBeyondLastLine": false,
+  "workbench.activityBar.location": "hidden",
   "breadcrumbs.enabled": false,
   "security.workspace.trust.startupPrompt": "never",
   "terminal.integrated.gpuAcceleration": "off",
@@ -52,7 +55,7 @@ export class Editor {
       executablePath: CHROMIUM,
       args: ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"],
     });
-    this.page = await this.browser.newPage({ viewport: { width: 1100, height: 640 } });
+    this.page = await this.browser.newPage({ viewport: { width: 1000, height: 620 } });
     this.page.setDefaultTimeout(Number(process.env.VSCODE_TIMEOUT ?? 180) * 1000);
     await this.page.route(
       (url) => url.host !== host,

@@ -1,7 +1,7 @@
 /** One session in real VS Code. PYTHON names an interpreter with NumPy and ml_dtypes. */
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { CHROMIUM, CODE_SERVER, Editor } from "./editor";
@@ -38,10 +38,10 @@ const STEPS: Record<string, (editor: Editor) => Promise<void>> = {
     await editor.page.keyboard.press("Shift+End");
     await editor.page.keyboard.type(")");
     await editor.see(".squiggly-error").waitFor();
-    await editor.page.keyboard.press("ArrowLeft");
-    await editor.command("Show or Focus Hover");
-    await editor.see(".monaco-hover", "implicit-cast").waitFor();
-    await editor.screenshot("mistake");
+    await editor.page.keyboard.press("F8");
+    await editor.see(".marker-widget", "implicit-cast").waitFor();
+    await editor.see(HINT, /float32\[4,\s128\]/).waitFor();
+    await editor.screenshot("editor");
     await editor.page.keyboard.press("Escape");
     await editor.page.keyboard.press("Control+Period");
     await editor.see(".action-widget .monaco-list-row", "Convert").waitFor();
@@ -78,6 +78,13 @@ const STEPS: Record<string, (editor: Editor) => Promise<void>> = {
     await editor.screenshot("assert");
   },
 
+  async "the stack moves with an edit above it"(editor) {
+    await editor.see(".view-line", "import").click();
+    await editor.page.keyboard.press("Control+Home");
+    await editor.page.keyboard.press("Enter");
+    await editor.see(ROW, "numerics.py:6").waitFor();
+  },
+
   async "trace lines in the terminal are links"(editor) {
     await editor.command("Terminal: Create New Terminal");
     await editor.see(".xterm-rows", /[$#>]/).waitFor();
@@ -108,6 +115,24 @@ const STEPS: Record<string, (editor: Editor) => Promise<void>> = {
     await editor.goTo(12, 5);
     await editor.see(`${beside} .view-overlays [class*="TextEditorDecorationType"]`).waitFor();
     await editor.screenshot("cuda");
+  },
+
+  async "completion, signature help and hover answer"(editor) {
+    await editor.goTo(17, 100);
+    await editor.page.keyboard.type("\nz = ct.cums");
+    await editor.see(".suggest-widget .monaco-list-row", "cumsum").click();
+    await editor.page.keyboard.type("(x, ");
+    await editor.see(".parameter-hints-widget .parameter.active", "axis").waitFor();
+    await editor.page.keyboard.press("Escape");
+    await editor.goTo(13, 5);
+    await editor.command("Show or Focus Hover");
+    await editor.see(".monaco-hover", "2,048 bytes").waitFor();
+  },
+
+  async "a missing interpreter is named"(editor) {
+    mkdirSync(join(editor.workspace, ".vscode"));
+    writeFileSync(join(editor.workspace, ".vscode", "settings.json"), '{"tilescope.interpreter": "/no/python"}');
+    await editor.see(".notification-toast", "needs Python 3.11 or later, but /no/python").waitFor();
   },
 };
 
