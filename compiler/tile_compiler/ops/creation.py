@@ -195,7 +195,7 @@ def construct(b: Builder, dtype: AnyDType, value: object = 0) -> Operand:
         raise
     if isinstance(operand, Value):
         return tiles.conform(b, operand, dtype, ())
-    return tiles.cast_constant(operand, dtype)
+    return tiles.cast_constant(b, operand, dtype)
 
 
 @operation("foreign_pointer_dtype")

@@ -47,7 +47,7 @@ def exact(constant: Constant, dtype: AnyDType, kind: str = VALUE_ERROR) -> Numbe
         raise Rejection("constant-range", str(error), kind=kind) from None
 
 
-def cast_constant(constant: Constant, dtype: AnyDType) -> Typed:
+def cast_constant(b: Builder, constant: Constant, dtype: AnyDType) -> Typed:
     """As `astype` converts: an integer wraps, but a float must fit."""
     value = seen(constant)
     if type(value) is float and isinstance(dtype, DType) and dtype.is_integer:
@@ -55,7 +55,10 @@ def cast_constant(constant: Constant, dtype: AnyDType) -> Typed:
         if not math.isfinite(value) or not low <= int(value) <= high:
             message = f"{plain(constant)} does not fit in {dtype}, which holds {low} to {high}"
             raise Rejection("constant-range", message, kind=VALUE_ERROR)
-    return Typed(exact(constant, dtype), dtype)
+    held = exact(constant, dtype)
+    if type(held) is float and not 0 < abs(held) < math.inf and held != plain(constant):
+        splat(b, constant, dtype)  # Unused, but it shows the rules what was written.
+    return Typed(held, dtype)
 
 
 def unknown_extent(b: Builder, what: str = "an extent") -> Sym:
@@ -117,7 +120,7 @@ def convert_value(b: Builder, value: Value, dtype: AnyDType, **options: object) 
 def convert(b: Builder, operand: Operand, dtype: AnyDType) -> Operand:
     if isinstance(operand, Value):
         return convert_value(b, operand, dtype)
-    return operand if dtype_of_operand(b, operand) == dtype else cast_constant(operand, dtype)
+    return operand if dtype_of_operand(b, operand) == dtype else cast_constant(b, operand, dtype)
 
 
 def reshape(b: Builder, value: Value, shape: Shape | None) -> Value:
