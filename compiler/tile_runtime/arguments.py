@@ -86,16 +86,16 @@ def read_grid(grid: Any) -> Grid:
         raise Refusal(TypeError, f"expected the grid as a tuple of integers, got {_named(grid)}")
     if len(grid) > 3:
         raise Refusal(ValueError, f"expected a grid of at most 3 axes, got {len(grid)}")
-    x, y, z = blocks = (*grid, 1, 1, 1)[:3]
+    x, y, z = (*grid, 1, 1, 1)[:3]
     if type(x) is type(y) is type(z) is int and 0 <= x <= MAX_GRID[0] and 0 <= y | z <= MAX_GRID[1]:
-        return blocks
+        return x, y, z
     for axis, size in enumerate(grid):
         if not isinstance(size, int):
             raise Refusal(TypeError, f"expected an int for grid axis {axis}, got {_named(size)}")
         if not 0 <= size <= MAX_GRID[axis]:
             message = f"expected 0 to {MAX_GRID[axis]} blocks on grid axis {axis}, got {size}"
             raise Refusal(OverflowError if size < 0 else ValueError, message)
-    return blocks
+    return x, y, z
 
 
 def read_arguments(

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Iterator
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 from tile_compiler.comments.expressions import did_you_mean
 from tile_compiler.comments.printing import format_signature
@@ -28,7 +27,9 @@ _ALIGNED = 256  # A pointer for `--emit`, which reads no memory.
 
 
 def find_kernel(module: ModuleType, name: str) -> kernel:
-    found = functools.reduce(lambda owner, part: getattr(owner, part, None), name.split("."), module)
+    found: object = module
+    for part in name.split("."):
+        found = getattr(found, part, None)
     declared = [each for each in DECLARED if each._pyfunc.__globals__ is vars(module)]
     if isinstance(found, kernel):
         return found
@@ -45,11 +46,10 @@ def build_arguments(signature: Signature, make: Callable[[Path, ArrayArgument], 
 
     def build(path: Path, value: Any) -> object:
         if isinstance(value, ArrayType):
-            sizes: Any = value.shape
-            strides: Any = value.strides if value.strides and None not in value.strides else None
-            return make(
-                path, ArrayArgument(_ALIGNED, sizes, strides or contiguous_strides(sizes), value.dtype)
-            )  # type: ignore[arg-type]
+            dtype, sizes, strides = cast(Any, value)[:3]
+            if not strides or None in strides:
+                strides = contiguous_strides(sizes)
+            return make(path, ArrayArgument(_ALIGNED, sizes, strides, dtype))
         if isinstance(value, ListType):
             return [build((*path, index), value.item) for index in range(LIST_LENGTH)]
         if type(value) is tuple:

@@ -7,7 +7,7 @@ fewer are uint8 codes, one to a byte.
 from __future__ import annotations
 
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,7 +36,7 @@ def storage(dtype: DType) -> np.dtype[Any]:
     if dtype is bfloat16:
         import ml_dtypes  # It takes longer to import than all else that a run needs.
 
-        return np.dtype(ml_dtypes.bfloat16)
+        return cast("np.dtype[Any]", np.dtype(ml_dtypes.bfloat16))
     special = {tfloat32: np.float32, dtypes.bool_: np.bool_}
     held: np.dtype[Any] = np.dtype(special.get(dtype, dtype.name))
     return held

@@ -21,8 +21,8 @@ def as_dtype(thing: Any) -> DType | None:
         return dtype_named(str(thing).removeprefix("torch."))
     if numpy is None:
         return None
-    if isinstance(thing, type) and isinstance(getattr(thing, "dtype", None), numpy.dtype):
-        thing = thing.dtype  # jax.numpy.float32
+    if isinstance(thing, type) and isinstance(inner := getattr(thing, "dtype", None), numpy.dtype):
+        thing = inner  # jax.numpy.float32
     if isinstance(thing, numpy.dtype):
         return dtype_named(thing.name) if thing.isnative else None
     if isinstance(thing, type) and issubclass(thing, numpy.generic):

@@ -200,9 +200,10 @@ def _library_name(thing: object) -> str | None:
     if isinstance(thing, FunctionType) and thing.__code__.co_name != thing.__name__:
         return None
     module = (thing.__module__ or "").lstrip("_")
-    if module not in _LIBRARIES or getattr(sys.modules.get(module), thing.__name__, None) is not thing:
+    name = thing.__name__
+    if module not in _LIBRARIES or getattr(sys.modules.get(module), name, None) is not thing:
         return None
-    return thing.__name__ if module == "builtins" else f"{module}.{thing.__name__}"
+    return name if module == "builtins" else f"{module}.{name}"
 
 
 def _is_generated(member: Any) -> bool:
