@@ -244,11 +244,11 @@ def test_color_on_a_terminal(folder, env, colored):
 
 
 def test_progress_shows_only_on_long_runs(monkeypatch, capsys):
-    assert list(checking._with_progress(iter("abc"), 3)) == list("abc")
+    assert list(checking.with_progress(iter("abc"), 3)) == list("abc")
     assert capsys.readouterr().err == ""
     clock = iter(range(0, 1000, 20))
     monkeypatch.setattr(checking, "monotonic", lambda: next(clock))
-    list(checking._with_progress(iter("abc"), 3))
+    list(checking.with_progress(iter("abc"), 3))
     assert capsys.readouterr().err == "checked 2 of 3 files\n"
 
 

@@ -1,10 +1,11 @@
 import os
+import shutil
 import stat
 import subprocess
 
 import pytest
 
-from support.lint_command import FIXABLE, FIXED, notebook
+from support.lint_command import FIXABLE, FIXED, REPOSITORY, notebook
 from tile_analyzer.lint.documents import write_atomically
 from tile_analyzer.settings import SettingsError
 
@@ -31,6 +32,20 @@ def test_fix_changes_only_the_fault_and_only_once(folder):
     assert {name: folder.read(name) for name in os.listdir(folder.path)} == {
         name: save(FIXED) for name, save in SAVED.items()
     }
+
+
+def test_fixing_all_the_example_cases_settles_at_once_and_brings_no_error(folder):
+    for name in ("bugs", "errors"):
+        shutil.copytree(REPOSITORY / "tests" / "cases" / name, folder.path / name)
+
+    def errors(outcome):
+        found = outcome.json["diagnostics"]
+        return {(each["path"], each["line"]) for each in found if each["severity"] == "error"}
+
+    before, after = folder.check(), folder.check("--fix")
+    assert errors(after) < errors(before)
+    assert len(after.findings) <= len(before.findings) - 10
+    assert folder.lint("--diff")[:2] == (0, "")
 
 
 def test_diff_writes_nothing_and_is_a_patch(folder):

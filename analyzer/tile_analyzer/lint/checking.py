@@ -8,12 +8,15 @@ import re
 import sys
 from collections.abc import Iterator, Mapping
 from time import monotonic
+from typing import TypeVar
 
 from tile_analyzer.lint.projects import Project
 from tile_analyzer.lint.report import Evidence, KernelSummary, Report
 from tile_analyzer.lint.stack import with_roomy_stack
 from tile_analyzer.settings import Settings
 from tile_analyzer.workspace import Workspace
+
+T = TypeVar("T")
 
 
 class Checker:
@@ -70,13 +73,13 @@ def check_project(project: Project, overlays: Mapping[str, bytes], coverage: boo
     else:
         parts = map(Checker(project, overlays, coverage).check, files)
     report = Report()
-    for part in _with_progress(parts, len(files)):
+    for part in with_progress(parts, len(files)):
         report.add(part)
     report.sort()
     return report
 
 
-def _with_progress(parts: Iterator[Report], total: int) -> Iterator[Report]:
+def with_progress(parts: Iterator[T], total: int) -> Iterator[T]:
     """A terminal gets a counter after a second. A log gets a line now and then."""
     terminal = sys.stderr.isatty()
     due = monotonic() + (1 if terminal else 30)

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from tile_analyzer.lint.checking import open_workspace
+from tile_analyzer.lint.checking import open_workspace, with_progress
 from tile_analyzer.lint.documents import Document, Documents
 from tile_analyzer.lint.projects import Project
 from tile_analyzer.lint.report import merged
@@ -68,7 +68,8 @@ class Fixer:
 
     def _files_to_watch(self) -> list[str]:
         """Those with tile code, and those whose kernels call into them."""
-        results = (self.workspace.check(path) for path in sorted(self.project.files))
+        files = sorted(self.project.files)
+        results = with_progress(map(self.workspace.check, files), len(files))
         with_code = [result for result in results if result.has_tile_code]
         callers = {caller.span.path for result in with_code for caller in result.callers}
         return sorted(callers.union(result.path for result in with_code))
