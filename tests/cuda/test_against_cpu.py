@@ -7,7 +7,7 @@ import pytest
 
 from devices.test_generated_programs import run
 from support.cuda_programs import Accesses, Products
-from support.expressions import kernel_from, small
+from support.expressions import dtype, kernel_from, small
 from support.generated_cuda import kernel_with
 from support.kernels import Device
 from tile_compiler.cuda.program import MANY
@@ -46,7 +46,7 @@ def test_generated_launch(gpu, monkeypatch, kind, seed):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "size", "result"),
+    ("name", "size", "result"),
     [
         ("int32", 1024, "t.transpose() + ct.cumsum(t, 0) - ct.max(t, 1, keepdims=True)"),
         ("int32", 1024, "ct.insert(t, (n, 1), ct.extract(t, (0, n), (512, 512))) + ct.argmax(t)"),
@@ -54,14 +54,22 @@ def test_generated_launch(gpu, monkeypatch, kind, seed):
         ("float32", 256, "t @ t"),
     ],
 )
-def test_tiles_that_fit_neither_registers_nor_shared_memory(gpu, dtype, size, result):
+def test_tiles_that_fit_neither_registers_nor_shared_memory(gpu, name, size, result):
     kernel = kernel_with(
         f"t = ct.load(x, (0, 0), {size, size}, padding_mode=PM.ZERO)\nct.store(y, (0, 0), {result})"
     )
-    x, expected, actual = (small(dtype, (size - 3, size - 1), 0, -2, 3) for _ in range(3))
+    x, expected, actual = (small(name, (size - 3, size - 1), 0, -2, 3) for _ in range(3))
     Device("cpu").launch(1, kernel, x, expected, 1)
     gpu.launch(1, kernel, x, actual, 1)
     assert np.array_equal(actual, expected)
+
+
+def test_atomic_sums_of_bfloat16_as_on_sm_80(gpu, monkeypatch):
+    generate_with(monkeypatch, arch=80)
+    kernel = kernel_with("ct.atomic_add(x, ct.arange(64, dtype=ct.int32) % 4, 0.5)", "x")
+    totals = np.ones(5, dtype("bfloat16"))
+    gpu.launch(10, kernel, totals)
+    assert totals.tolist() == [81, 81, 81, 81, 1]
 
 
 @pytest.mark.parametrize("seed", SEEDS[::8])

@@ -16,7 +16,6 @@ from support.generated_cuda import (
     lower_with_facts,
     program_for,
 )
-from tile_compiler.cuda import Unsupported
 from tile_runtime import tile as ct
 from tile_runtime.device import RunOptions
 
@@ -108,14 +107,6 @@ def test_names_and_comments_that_mean_something_in_cpp():
     body = "\n".join([*lines, f"ct.store(int, (0, 0), {' + '.join(names)} % float)  # \\"])
     program = program_for(kernel_with(body, "x, int, float"), SINGLES, SINGLES, 1.0, debug_info="full")
     assert compiled(program, "ptx")[0].count(b"ld.global") >= len(names)
-
-
-def test_a_feature_that_the_gpu_lacks_is_refused_at_its_line():
-    kernel, brains = kernel_with("pass\nct.atomic_add(x, 0, 1.0)", "x"), array("bfloat16", 4)
-    with pytest.raises(Unsupported, match="sm_80 has no atomic add on bfloat16") as caught:
-        program_for(kernel, brains, arch=80)
-    location = caught.value.location
-    assert location.source.text(location.node) == "ct.atomic_add(x, 0, 1.0)"
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -6,8 +6,7 @@ import torch
 
 from support.expressions import kernel_from
 from support.kernels import lower
-from tile_compiler.cuda import Settings, Unsupported, generate
-from tile_compiler.ir.core import Kind
+from tile_compiler.cuda import Settings, generate
 from tile_runtime.arrays import Placed, reader_for
 from tile_runtime.device import ArrayArgument
 from tile_runtime.gpu import nvrtc
@@ -72,9 +71,5 @@ def compile_for_every_target(kernel, facts, options):
     """Raises if NVRTC refuses what any generation of GPU would get."""
     for arch in (80, 90, 100):
         settings = settings_for(arch, options._replace(debug_info="none"), resident=1)
-        try:
-            program = generate(kernel, settings, facts)
-        except Unsupported:
-            assert arch == 80 or any(op.kind is Kind.MULTICAST for op in kernel.body.walk())
-            continue
+        program = generate(kernel, settings, facts)
         nvrtc.compile_here(nvrtc.Job(program.text, flags_for(program, settings)))

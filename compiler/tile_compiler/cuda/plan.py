@@ -79,7 +79,10 @@ def choose_threads(body: Region, arch: int) -> int:
 def _threads_for_product(op: Op, arch: int) -> int:
     total = op.results[0]
     words = size_of(total) * bytes_of(dtype_of(total)) // 4
-    if choose_unit(op, arch, 2 * GROUP_THREADS) is Unit.GROUP:
+    unit = choose_unit(op, arch, 2 * GROUP_THREADS)
+    if unit is Unit.SCALAR:
+        return min(max(words // 64, GROUP_THREADS), 1024)
+    if unit is Unit.GROUP:
         two = shape_of(total)[-2] >= 128 or words > 64 * 256
     else:
         two = words > 64 * GROUP_THREADS

@@ -130,6 +130,17 @@ INLINE void store_nibble(u8* p, u8 x) {
   atomicOr(word, (u32)x << 4 * ((u64)p & 7));
 }
 
+// An atomic addition, which bfloat16 has only from sm_90 on.
+INLINE bf16 add_by_swapping(bf16* p, bf16 x) {
+  bf16 seen = *(volatile bf16*)p, old;
+  do {
+    old = seen;
+    asm volatile("{ .reg .b16 sum; fma.rn.bf16 sum, %2, %4, %3; atom.relaxed.sys.global.cas.b16 %0, [%1], %2, sum; }"
+                 : "=h"(seen) : "l"(p), "h"(old), "h"(x), "h"((bf16)0x3f80) : "memory");
+  } while (seen != old);
+  return old;
+}
+
 struct FaultRecord { u64 rank; u32 lock, site, block[3], position; u64 values[24]; };
 
 // Of all failures the one in the first block, and there at the first position, is kept.

@@ -10,7 +10,7 @@ from tile_compiler.cuda.emit.arithmetic import compute
 from tile_compiler.cuda.emit.code import Index, joined, mapped
 from tile_compiler.cuda.emit.emitter import Emitter, emits
 from tile_compiler.cuda.emit.matrix_instructions import group_product, load_matrices, warp_product
-from tile_compiler.cuda.emit.scalars import c_type
+from tile_compiler.cuda.emit.scalars import c_type, instruction
 from tile_compiler.cuda.emit.tiles import Tile, stored
 from tile_compiler.cuda.layouts import LANE_BITS, Layout
 from tile_compiler.cuda.products import STEP_BYTES, Operand, Product, Unit, padded
@@ -72,7 +72,11 @@ def _with_scalars(e: Emitter, op: Op, product: Product, acc: Tile) -> Tile:
             factor(number, operand, outer, inner, r) for number, operand in enumerate((product.x, product.y))
         ]
         term = compute(e.to, "mul", total.dtype, {}, factors)
-        e.code.add(f"{total.at(r)} = {compute(e.to, 'add', total.dtype, {}, [total.at(r), term])};")
+        if total.dtype.is_integer:
+            added = instruction(e.code, "add.sat.s32", "i32", ("i32", total.at(r)), ("i32", term))
+        else:
+            added = compute(e.to, "add", total.dtype, {}, [total.at(r), term])
+        e.code.add(f"{total.at(r)} = {added};")
     return total
 
 

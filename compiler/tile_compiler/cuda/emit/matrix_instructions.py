@@ -29,6 +29,10 @@ def _define(code: Code, name: str, parameters: str, text: str, outputs: str, inp
     return name
 
 
+def _saturating(total: DType) -> str:
+    return ".satfinite" if total.is_integer else ""
+
+
 def load_matrices(code: Code, number: int, transposed: bool) -> str:
     variant = f"x{number}{'.trans' if transposed else ''}"
     text = f"ldmatrix.sync.aligned.m8n8.{variant}.shared.b16 {_places(count(), number)}, [%{number}];"
@@ -46,7 +50,7 @@ def warp_product(code: Code, x: DType, y: DType, total: DType) -> str:
         code,
         f"mma.{shape}.{types}",
         f"{ctype}* d, const {word}* a, const {word}* b",
-        f"mma.sync.aligned.{shape}.row.col.{types} {d}, {a}, {b}, {d};",
+        f"mma.sync.aligned.{shape}.row.col{_saturating(total)}.{types} {d}, {a}, {b}, {d};",
         _bound(f"+{CONSTRAINTS[ctype]}", "d", own),
         f"{_bound(CONSTRAINTS[word], 'a', left)}, {_bound(CONSTRAINTS[word], 'b', right)}",
     )
@@ -63,7 +67,8 @@ def group_product(
 ) -> str:
     """`x_inner_major` is None for an operand in registers."""
     ctype, numbers, in_registers = c_type(total), count(), x_inner_major is None
-    opcode = f"m64n{columns}k{STEP_BYTES // bytes_of(x)}.{_TOTAL_TYPES[ctype]}.{PTX_TYPES[x]}.{PTX_TYPES[y]}"
+    shape = f"m64n{columns}k{STEP_BYTES // bytes_of(x)}"
+    opcode = f"{shape}{_saturating(total)}.{_TOTAL_TYPES[ctype]}.{PTX_TYPES[x]}.{PTX_TYPES[y]}"
     d = _places(numbers, columns // 2)
     a = _places(numbers, 4) if in_registers else f"%{next(numbers)}"
     b, adding = f"%{next(numbers)}", f"%{next(numbers)}"

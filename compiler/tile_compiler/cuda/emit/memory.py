@@ -308,24 +308,18 @@ def _atomic(e: Emitter, op: Op, layout: Layout) -> None:
     _share_outcome(e, op, tile)
 
 
-def _atomic_operation(fn: str, dtype: DType, arch: int) -> str | None:
+def _atomic_operation(fn: str, dtype: DType) -> str:
     if fn == "add" and dtype.is_float:
-        known = {"f16": "noftz.f16", "float": "f32", "double": "f64"} | (
-            {"bf16": "noftz.bf16"} if arch >= 90 else {}
-        )
-        return f"add.{known[c_type(dtype)]}" if c_type(dtype) in known else None
-    if dtype.bitwidth < (16 if fn == "cas" else 32) or (dtype.is_float and fn in ("min", "max")):
-        return None
+        return f"add.noftz.{c_type(dtype)}" if dtype.bitwidth == 16 else f"add.f{dtype.bitwidth}"
     kind = "u" if fn == "add" else ("s" if dtype.is_signed else "u") if fn in ("min", "max") else "b"
     return f"{'exch' if fn == 'xchg' else fn}.{kind}{dtype.bitwidth}"
 
 
 def _atomic_function(e: Emitter, op: Op) -> str:
     dtype, fn = dtype_of(op.results[0]), op.attributes.get("fn", "cas")
-    operation = _atomic_operation(fn, dtype, e.plan.settings.arch)
-    if operation is None:
-        raise Unsupported(f"sm_{e.plan.settings.arch} has no atomic {fn} on {dtype}", op.location)
-    ctype, opcode = c_type(dtype), f"atom.relaxed.{_scope(op)}.global.{operation}"
+    if dtype is dtypes.bfloat16 and e.plan.settings.arch < 90:
+        return "add_by_swapping"
+    ctype, opcode = c_type(dtype), f"atom.relaxed.{_scope(op)}.global.{_atomic_operation(fn, dtype)}"
     word = ctype if fn == "add" and dtype.is_float else f"u{8 * bytes_of(dtype)}"
     names, letter = ["x", "y"] if fn == "cas" else ["x"], CONSTRAINTS[word]
     name = f"ptx_{opcode.replace('.', '_')}_{ctype}"

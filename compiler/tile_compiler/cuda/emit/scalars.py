@@ -19,7 +19,7 @@ MODES = {
 }
 _FLOAT_TYPES = {float16: "f16", bfloat16: "bf16", float32: "float", tfloat32: "float", float64: "double"}
 _HARDWARE_FP8 = {dtypes.float8_e4m3fn: "e4m3", dtypes.float8_e5m2: "e5m2"}
-CONSTRAINTS = {"float": "f", "double": "d", "f16": "h", "bf16": "h", "u16": "h"}
+CONSTRAINTS = {"float": "f", "double": "d", "f16": "h", "bf16": "h", "i16": "h", "u16": "h"}
 CONSTRAINTS |= {"i32": "r", "u32": "r", "i64": "l", "u64": "l"}
 
 
@@ -135,7 +135,7 @@ class Converter:
         )
 
     def _truncate(self, x: str, source: DType, target: DType) -> str:
-        wide, bits = source is float64, max(target.bitwidth, 32)
+        wide, bits = source is float64, max(target.bitwidth, 16)
         opcode = f"cvt.rzi.{'s' if target.is_signed else 'u'}{bits}.f{64 if wide else 32}"
         result = f"{'i' if target.is_signed else 'u'}{bits}"
         return instruction(self.code, opcode, result, ("double" if wide else "float", x))
