@@ -83,7 +83,5 @@ def _threads_for_product(op: Op, arch: int) -> int:
     if unit is Unit.SCALAR:
         return min(max(words // 64, GROUP_THREADS), 1024)
     if unit is Unit.GROUP:
-        two = shape_of(total)[-2] >= 128 or words > 64 * 256
-    else:
-        two = words > 64 * GROUP_THREADS
-    return GROUP_THREADS << two
+        return GROUP_THREADS << (shape_of(total)[-2] >= 128 or words > 64 * 256)
+    return GROUP_THREADS << (words > 64 * GROUP_THREADS)

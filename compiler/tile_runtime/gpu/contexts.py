@@ -53,7 +53,8 @@ class Workplace:
 
     def table(self, data: bytes) -> int:
         """The address of a copy of `data`, for the next launch."""
-        table = self._tables[data] = self._tables.pop(data, None) or Memory(self.context, data)
+        table = self._tables.setdefault(data, self._tables.get(data) or Memory(self.context, data))
+        self._tables.move_to_end(data)
         if len(self._tables) > _MOST_TABLES:
             self._tables.popitem(last=False)
         return table.pointer

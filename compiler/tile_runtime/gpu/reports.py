@@ -39,7 +39,7 @@ def read_fault(record: bytes, checks: Sequence[Op]) -> Fault | None:
     if "origins" in check.attributes:
         origin = read_mark(words[0], check)
         used = (Label(check.location, "the result is used here"),)
-        position = _position(origin.index, origin.op.results[0])
+        position = _position(origin.element, origin.op.results[0])
         return Fault(origin.rule, origin.message, origin.op.location, used, block, position, origin.values)
     attributes, position = check.attributes, _position(index, check.operands[0])
     watched = [_number(word, dtype_of(value)) for value, word in zip(check.operands[1:], words, strict=False)]

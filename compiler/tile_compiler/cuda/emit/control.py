@@ -136,4 +136,4 @@ def _jump(e: Emitter, op: Op, layout: Layout) -> None:
     elif op.kind is Kind.BREAK and target is next((o for o in reversed(e.owners) if o.kind in LOOPS), None):
         e.code.add("break;")
     elif op.kind is Kind.BREAK:
-        e.code.add(f"goto {e.exits.setdefault(target, e.code.name('done'))};")
+        e.code.add(f"goto {e.exits.setdefault(op.attributes['target'], e.code.name('done'))};")

@@ -8,7 +8,7 @@ something. From the top, a mark holds which operation it was, the element's inde
 from __future__ import annotations
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -56,10 +56,10 @@ _USES = {
 
 class Origin(NamedTuple):
     op: Op
-    index: int
+    element: int
     rule: str
     message: str
-    values: dict[str, Number | str]
+    values: Mapping[str, Number | str]
 
 
 def read_mark(mark: int, check: Op) -> Origin:
