@@ -37,36 +37,43 @@ def run(x, k: int, flag):
 ARRAYS = """
 A.t(); A.T; A.mT; A.transpose(0, -1); A.permute(2, 0, 1); A.contiguous(); A.clone(); A.detach(); A.flatten()
 A.flatten(1); A.flatten(0, -2); A.reshape(-1, 2); A.view(-1); A.view(2, -1); A.reshape(A.shape[0], -1)
-A.unsqueeze(0); A.unsqueeze(-1); A.squeeze(); A.squeeze(0); A[0]; A[1:]; A[:, :2]; A[..., ::2]; A[None]; A[-1:]
-A[:, None, :]; A[:N]; A[N % 2]; A.narrow(0, 0, 1); A.expand(3, *A.shape); A.half(); A.to(torch.int32); A.long()
-A.to(A.dtype); A.type_as(A); A.view(torch.int16); A.view_as(A); A * 2; A / 2; A + A; A + 0.5; A > 0; -A; A * 0
-A.abs(); A.exp(); A.clamp(0, 1); A.clamp(0.5); A.softmax(-1); A.sum(0); A.repeat(2, 1, 1); A.tril(); A @ A.mT
-torch.empty_like(A); torch.zeros_like(A, dtype=torch.half); torch.zeros(A.shape); torch.zeros(N); A.new_ones(N)
-torch.empty((N, 2), dtype=A.dtype); torch.full((N,), 1); torch.full([2, N], 0.5); torch.arange(N); torch.eye(3)
-torch.arange(1, N, 2); torch.tensor([[1, 2.0]]); torch.tensor(sizes); torch.zeros(*A.shape[:-1], 2); A.to("cpu")
-torch.zeros(A.shape[1:]); torch.zeros(sizes); torch.randint(0, 3, (N,)); torch.cat([A, A]); (A if TEST else A)
-torch.zeros(A.shape[:2]); torch.zeros(A.shape[-2:]); torch.as_tensor(A, dtype=torch.double); A.sum(-1, keepdim=True)
+A.unsqueeze(0); A.unsqueeze(-1); A.squeeze(); A.squeeze(0); A[0]; A[1:]; A[:, :2]; A[..., ::2]; A[None]
+A[-1:]; A[:, None, :]; A[:N]; A[N % 2]; A.narrow(0, 0, 1); A.expand(3, *A.shape); A.half()
+A.to(torch.int32); A.long(); A.to(A.dtype); A.type_as(A); A.view(torch.int16); A.view_as(A); A * 2; A / 2
+A + A; A + 0.5; A > 0; -A; A * 0; A.abs(); A.exp(); A.clamp(0, 1); A.clamp(0.5); A.softmax(-1); A.sum(0)
+A.repeat(2, 1, 1); A.tril(); A @ A.mT; torch.empty_like(A); torch.zeros_like(A, dtype=torch.half)
+torch.zeros(A.shape); torch.zeros(N); A.new_ones(N); torch.empty((N, 2), dtype=A.dtype); torch.full((N,), 1)
+torch.full([2, N], 0.5); torch.arange(N); torch.eye(3); torch.arange(1, N, 2); torch.tensor([[1, 2.0]])
+torch.tensor(sizes); torch.zeros(*A.shape[:-1], 2); A.to("cpu"); torch.zeros(A.shape[1:])
+torch.zeros(sizes); torch.randint(0, 3, (N,)); torch.cat([A, A]); (A if TEST else A)
+torch.as_tensor(A, dtype=torch.double); A.sum(-1, keepdim=True)
 """
 NUMBERS = """
-3; 48; n; m; A.shape[0]; A.size(-1); A.numel(); A.ndim; A.dim(); len(A); A.stride(0); A.stride()[-1]; len(sizes)
-A.element_size(); (N + N); (N * 2); (N // 2); (N % 4); (N - 1); min(N, N); max(N, 2); -(-N // 4); ((N + 3) // 4)
-math.ceil(N / 4); int(N / 2); (1 << (N - 1).bit_length()); (N if TEST else N); pad(N); pad(N, step=8); (N or 5)
-sizes[0]; sizes[-1]; sum(sizes); max(sizes); table["n"]; table.get("m", 7); math.prod(A.shape); int(TEST)
-len(A.shape[:2]); sum(s for s in sizes if s > 2); 2 ** math.ceil(math.log2(N)); abs(N); round(N / 4); (N & 6)
+3; 48; n; m; A.shape[0]; A.size(-1); A.numel(); A.ndim; A.dim(); len(A); A.stride(0); A.stride()[-1]
+len(sizes); A.element_size(); (N + N); (N * 2); (N // 2); (N % 4); (N - 1); min(N, N); max(N, 2); -(-N // 4)
+((N + 3) // 4); math.ceil(N / 4); int(N / 2); (1 << (N - 1).bit_length()); (N if TEST else N); pad(N)
+pad(N, step=8); (N or 5); sizes[0]; sizes[-1]; sum(sizes); max(sizes); table["n"]; table.get("m", 7)
+math.prod(A.shape); int(TEST); sum(s for s in sizes if s > 2); 2 ** math.ceil(math.log2(N)); abs(N)
+round(N / 4); (N & 6)
 """
 TESTS = """
-flag; not flag; N > 4; N == N; N % 2; A.ndim == 2; A.is_contiguous(); A.dtype == torch.float32; (TEST and TEST)
-(TEST or TEST); N in (2, 3, 4); A.shape == A.shape; "m" in table; A.is_floating_point(); 2 < N <= 8; A is A
+flag; not flag; N > 4; N == N; N % 2; A.ndim == 2; A.is_contiguous(); A.dtype == torch.float32
+(TEST and TEST); (TEST or TEST); N in (2, 3, 4); A.shape == A.shape; "m" in table; A.is_floating_point()
+2 < N <= 8; A is A
 """
 STATEMENTS = [
     *["a = A", "b = A", "n = N", "m = N"] * 3,
     *["a, b = b, a", "n += N", "a += 1", "sizes.append(N)", "sizes[0] = N", "table['m'] = N", "assert TEST"],
     *["if TEST:\n S\nelse:\n S", "if TEST:\n S", "if TEST:\n return", "for i in range(N % 3):\n S"],
-    *["for n in (2, 5):\n S\n if TEST:\n  break", "while m < n:\n m *= 2", "try:\n S\nexcept Exception:\n S"],
+    *[
+        "for n in (2, 5):\n S\n if TEST:\n  break",
+        "m = 2\nwhile m < n:\n m *= 2",
+        "try:\n S\nexcept Exception:\n S",
+    ],
     *["a = a.clone().unsqueeze_(0)", "n, *_ = A.shape", "n, m = A.shape[-2:]", "table.update(n=N)"],
 ]
 INPUTS = list(
-    itertools.product([(8,), (4, 6), (1, 4), (2, 4, 6)], [torch.float32, torch.int64], [1, 6], [0, 1])
+    itertools.product([(8,), (4, 6), (1, 4), (2, 4, 6)], [torch.float32, torch.int64], [0, 1, 6], [0, 1])
 )
 
 

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tile_analyzer.host.refusals import refusals
-from tile_analyzer.host.search import launch_of, sightings_in
+from tile_analyzer.host.search import LAUNCHERS, launch_of, sightings_in
 from tile_analyzer.host.selection import select
 from tile_analyzer.host.sightings import Sighting
 from tile_analyzer.rules import Analysis
-from tile_analyzer.rules.launch import HAZARD_RULES, launch_arguments
+from tile_analyzer.rules.kernel import element_offset_as_tile_index, store_race, tile_out_of_bounds
+from tile_analyzer.rules.launch import HAZARD_RULES, grid_too_small, launch_arguments, unused_grid_axis
 from tile_analyzer.scopes import Module, Statement
 from tile_compiler.diagnostics import Finding, Label
 from tile_compiler.locations import Location
@@ -20,10 +20,11 @@ if TYPE_CHECKING:
     from tile_analyzer.workspace import Workspace
 
 MAX_MEMORIES = 4
+_WRONG_INDEX = store_race, tile_out_of_bounds, element_offset_as_tile_index
 
 
 def check_launches(workspace: Workspace, module: Module) -> list[Finding]:
-    statements = dict.fromkeys(module.mentioning("launch") + module.mentioning("exhaustive_search"))
+    statements = dict.fromkeys([each for word in sorted(LAUNCHERS) for each in module.mentioning(word)])
     return [finding for each in statements for finding in workspace.memo(_check, each)]
 
 
@@ -60,12 +61,18 @@ def _refused(workspace: Workspace, sighting: Sighting) -> list[Finding]:
     return findings if fatal else [each._replace(severity="warning") for each in findings]
 
 
-def _hazards(workspace: Workspace, sighting: Sighting) -> Iterator[Finding]:
+def _hazards(workspace: Workspace, sighting: Sighting) -> list[Finding]:
     launch = workspace.memo(launch_of, sighting)
     analysis = Analysis(workspace.compile(launch.kernel, launch.signature), launch.premises)
-    if not analysis.compilation.findings:
-        for rule in HAZARD_RULES:
-            yield from rule.run(analysis, launch)
+    if analysis.compilation.findings:
+        return []
+    found = {rule: rule.run(analysis, launch) for rule in HAZARD_RULES}
+    # A wrong index leaves part of an array untouched too, and is the fault to mend.
+    if found[grid_too_small] and (
+        found[unused_grid_axis] or any(rule.run(analysis) for rule in _WRONG_INDEX)
+    ):
+        del found[grid_too_small]
+    return [finding for findings in found.values() for finding in findings]
 
 
 def _at_launch(finding: Finding) -> Finding:

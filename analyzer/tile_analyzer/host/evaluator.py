@@ -29,6 +29,7 @@ from tile_compiler.locations import Location
 from tile_compiler.values import MISSING, UNKNOWN, Builtin, Class, Function, Scope
 
 MAX_CALL_DEPTH = 10
+_STEPS_PER_MODULE = 50  # Each has to be read and parsed.
 
 
 class Evaluator(State):
@@ -37,7 +38,6 @@ class Evaluator(State):
         self.mentioned = mentioned  # Whether any file of the workspace has this text.
         self.sightings: list[Sighting] = []
         self.launch_count = 0
-        self.entered: set[ast.AST] = set()
         self.stack: list[FunctionNode] = []
         self.script: Frame | None = None  # Module-level code, whose variables are its functions' globals.
         self.script_scope: Scope | None = None
@@ -46,6 +46,7 @@ class Evaluator(State):
         self.assuming_defaults = False  # The function that we began with has its default arguments.
         self.free_names: dict[ast.AST, list[str]] = {}
         self.exported: dict[tuple[ast.AST, bool, str], Any] = {}
+        self.scopes: set[Scope] = set()
         self.globals: dict[tuple[Scope, str], Any] = {}
 
     def evaluate(self, node: ast.expr) -> Any:
@@ -85,6 +86,9 @@ class Evaluator(State):
         value = self.globals.get((scope, name), MISSING)
         if value is MISSING:
             value = scope.lookup(name)
+            if isinstance(value, Function) and value.scope not in self.scopes:
+                self.scopes.add(value.scope)
+                self.step(_STEPS_PER_MODULE)
             if value is MISSING and fallback is not None:
                 value = fallback(name)
             elif isinstance(scope, Library) and library.knows(dotted := f"{scope.name}.{name}"):
@@ -182,7 +186,6 @@ class Evaluator(State):
         mark = knowledge.mark()
         frame.variables, frame.start, frame.birth = variables, mark[0], self.birth()
         self.step()
-        self.entered.add(node)
         self.stack.append(node)
         self.frame = frame
         try:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from tile_analyzer.host import containers, factories, tensors
 from tile_analyzer.host.combinations import Combination
-from tile_analyzer.host.knowledge import names_in, subject_of
+from tile_analyzer.host.knowledge import equalities, names_in, subject_of
 from tile_analyzer.host.sightings import Array, Sighting, Untyped
 from tile_analyzer.host.state import Failure
 from tile_analyzer.host.values import (
@@ -99,7 +99,7 @@ class Freezer:
         """After `assert size in (64, 128)`, each of those is a combination. One such assert is followed."""
         knowledge = self.knowledge
         for condition in knowledge.path:
-            if type(condition.test) is Sym and (tests := _equalities(condition.test, condition.holds))[1:]:
+            if type(condition.test) is Sym and (tests := equalities(condition.test, condition.holds))[1:]:
                 subject = knowledge.simplify(subject_of(tests[0]))
                 used = (knowledge.simplify(getattr(each, "number", each)) for each in values)
                 if type(subject) is Sym and any(subject.text in names_in(each) for each in used):
@@ -306,15 +306,3 @@ def _is_placeholder(value: Any, argument: Any) -> bool:
 
 def _common(values: list[Any]) -> Any:
     return values[0] if all(same(values[0], each) for each in values) else None
-
-
-def _equalities(test: Sym, holds: bool) -> list[Sym]:
-    """The tests of which one must hold, if each of them compares the same symbol with a constant."""
-    atom = test.atom
-    if atom is None or atom.op not in ("not", "==" if holds else "&", "|" if holds else "&"):
-        return []
-    if atom.op == "==":
-        return [test] if subject_of(test) is not test else []
-    parts = [_equalities(part, holds != (atom.op == "not")) for part in atom.args]
-    tests = [each for part in parts for each in part]
-    return tests if all(parts) and len(set(map(subject_of, tests))) == 1 else []

@@ -239,3 +239,15 @@ def subject_of(test: Sym) -> Sym:
         if len(symbolic) == 1:
             return symbolic[0]
     return test
+
+
+def equalities(test: Sym, holds: bool) -> list[Sym]:
+    """The tests of which one must hold, if each of them compares the same symbol with a constant."""
+    atom = test.atom
+    if atom is None or atom.op not in ("not", "==" if holds else "&", "|" if holds else "&"):
+        return []
+    if atom.op == "==":
+        return [test] if subject_of(test) is not test else []
+    parts = [equalities(part, holds != (atom.op == "not")) for part in atom.args]
+    tests = [each for part in parts for each in part]
+    return tests if all(parts) and len(set(map(subject_of, tests))) == 1 else []

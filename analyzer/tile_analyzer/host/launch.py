@@ -35,4 +35,3 @@ class Launch(NamedTuple):
     certain: bool  # False: it joins alternatives that may exclude each other, so it proves no error.
     tuning: bool  # One candidate of a search, which skips the candidates that do not compile.
     counters: tuple[tuple[str, Location], ...]  # Each constant that follows a host loop, and that loop.
-    obscure: frozenset[str]  # The symbols of which the host may know more than the facts say.

@@ -19,7 +19,7 @@ from tile_compiler.values import Foreign, Function, Instance
 if TYPE_CHECKING:
     from tile_analyzer.workspace import Workspace
 
-MAX_GRID = (2**31 - 1, 65535, 65535)
+MAX_GRID = (2**24 - 1, 65535, 65535)
 _MARKERS = {"array": "an array", "list": "a list of arrays", "scalar": "an integer"}
 
 

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tile_analyzer.host import containers, expressions, objects, tensors
 from tile_analyzer.host.evaluator import Evaluator
@@ -18,7 +18,7 @@ from tile_analyzer.host.statements import failure_under
 from tile_analyzer.host.values import Closure, Object, Open, Pick, is_unset, rebuild
 from tile_analyzer.scopes import Module, Statement
 from tile_analyzer.scopes.definitions import has_tile_code
-from tile_analyzer.syntax.chunks import blocks
+from tile_analyzer.syntax.chunks import blocks, words_of
 from tile_compiler.dtypes import DType
 from tile_compiler.locations import Location
 from tile_compiler.symbols import Kind, symbol
@@ -28,7 +28,8 @@ if TYPE_CHECKING:
     from tile_analyzer.workspace import Workspace
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-_PATIENCE = 1500  # Steps without a launch, for callers in a file that has no tile code.
+_PATIENCE = 1600  # Steps without a launch. A file with no tile code gets a quarter.
+_SHORT_RUN = 300
 _Def = ast.FunctionDef | ast.AsyncFunctionDef
 _KINDS = {"int": Kind.INT, "float": Kind.FLOAT, "bool": Kind.BOOL}
 
@@ -48,27 +49,80 @@ def _decorators(node: _Def) -> set[str]:
     return {getattr(each, "attr", None) or getattr(each, "id", "") for each in callees}
 
 
-def is_script(node: ast.stmt) -> bool:
+def _runs_code(node: ast.stmt) -> bool:
     """Whether a top-level statement is code that may launch as its module runs."""
     if isinstance(node, (*_DEFINITIONS, ast.Import, ast.ImportFrom)):
         return False
     nested = [inner for block in blocks(node) for inner in block]
     if nested:
-        return any(map(is_script, nested))
+        return any(map(_runs_code, nested))
     calls = (each.func for each in ast.walk(node) if isinstance(each, ast.Call))
     return any(getattr(each, "attr", "") not in ("kernel", "replace_hints") for each in calls)
 
 
-def sight(workspace: Workspace, root: Statement | Module) -> list[Sighting]:
-    """The launches that follow from a statement's definitions, or from a module's own code."""
-    module = root if isinstance(root, Module) else root.module
+class Root(NamedTuple):
+    """Where an evaluation begins: a function, a method, an autograd class, or with no node, a module's code."""
+
+    owner: Statement | Module
+    node: _Def | ast.ClassDef | None = None
+    cls: ast.ClassDef | None = None
+
+
+def roots_of(statement: Statement, words: frozenset[str]) -> list[list[Root]]:
+    """Those that may lead to one of the words. The roots of each list may call those of the later ones."""
+    first = [Root(statement.module)] if statement.derived(_is_script) else []
+    later = []
+    for node in definitions(statement.node):
+        if not isinstance(node, ast.ClassDef):
+            first.append(Root(statement, node))
+            continue
+        methods = _methods(node)
+        if "forward" in methods and "backward" in methods and "setup_context" not in methods:
+            first.append(Root(statement, node))
+        used = {name: _words_in(statement, method) for name, method in methods.items()}
+        leading = [name for name in methods if not words.isdisjoint(used[name])] or list(methods)
+        for name in leading:
+            leading += [other for other in methods if name in used[other] and other not in leading]
+        for name in leading:
+            called = any(name in used[other] for other in leading if other != name)
+            is_pass = name in ("forward", "backward") and Root(statement, node) in first
+            (later if called or is_pass else first).append(Root(statement, methods[name], node))
+    return [first, *([each] for each in reversed(later))]
+
+
+def is_host_code(statement: Statement) -> bool:
+    return statement.derived(_is_script) or any(definitions(statement.node))
+
+
+def _is_script(statement: Statement) -> bool:
+    return _runs_code(statement.node)
+
+
+def _methods(node: ast.ClassDef) -> dict[str, _Def]:
+    return {each.name: each for inner in node.body for each in definitions(inner) if isinstance(each, _Def)}
+
+
+def _words_in(statement: Statement, node: _Def) -> frozenset[str]:
+    source = statement.source
+    return words_of(
+        "\n".join(source.lines[source.offset + node.lineno - 1 : source.offset + (node.end_lineno or 0)])
+    )
+
+
+def sight(workspace: Workspace, root: Root) -> list[Sighting]:
+    """The launches that follow from it."""
+    owner, node, cls = root
+    module = owner if isinstance(owner, Module) else owner.module
     near = module.memo.get(has_tile_code, module)
-    session = _Session(cache(workspace.anywhere), None if near else _PATIENCE)
-    if isinstance(root, Module):
-        session.script(root, workspace.memo(_module_code, root))
-    else:
-        for node in definitions(root.node):
-            (session.methods if isinstance(node, ast.ClassDef) else session.function)(root, node)  # type: ignore[arg-type]
+    session = _Session(cache(workspace.anywhere), _PATIENCE if near else _PATIENCE // 4)
+    if isinstance(owner, Module):
+        session.script(owner, workspace.memo(_module_code, owner))
+    elif isinstance(node, ast.ClassDef):
+        methods = _methods(node)
+        if objects.inherits(module.lookup(node.name), objects.AUTOGRAD):
+            session.run(owner, lambda run: _autograd(run, methods["forward"], methods["backward"]))
+    elif node is not None:
+        session.function(owner, node, cls)
     return session.sightings
 
 
@@ -78,30 +132,28 @@ def _module_code(workspace: Workspace, module: Module) -> list[Statement]:
 
 
 class _Session:
-    def __init__(self, mentioned: Callable[[str], bool], patience: int | None) -> None:
+    def __init__(self, mentioned: Callable[[str], bool], patience: int) -> None:
         self.mentioned = mentioned
         self.patience = patience
         self.sightings: list[Sighting] = []
-        self.entered: set[ast.AST] = set()
+        self.steps = 0
 
     def run(self, statement: Statement, body: Callable[[Evaluator], Any]) -> list[Sighting]:
         run = Evaluator(
             Frame(Location(statement.source, statement.node, "<module>"), statement.module), self.mentioned
         )
-        if self.patience is not None:
-            run.patience = self.patience
+        run.patience = self.patience
         with suppress(Unreachable, Exhausted, RecursionError):
             body(run)
-        if self.patience is not None:
-            self.patience = _PATIENCE if run.sightings else self.patience - run.steps
         self.sightings += run.sightings
-        self.entered |= run.entered
+        self.steps += run.steps
         return run.sightings
 
     def script(self, module: Module, statements: list[Statement]) -> None:
         def body(run: Evaluator) -> None:
             frame = run.script = run.frame
             run.script_scope = module
+            run.patience = _PATIENCE
             frame.variables["__name__"] = "__main__"
             for statement in statements:
                 frame.location = Location(statement.source, statement.node, "<module>")
@@ -111,9 +163,7 @@ class _Session:
         if statements:
             self.run(statements[0], body)
 
-    def function(
-        self, statement: Statement, node: _Def, receiver: Callable[[Evaluator], Any] | None = None
-    ) -> None:
+    def function(self, statement: Statement, node: _Def, cls: ast.ClassDef | None) -> None:
         """Once with every argument open, and again with the defaults if a launch depends on one."""
         defaults: dict[str, Any] = {}
         decorators = [*getattr(statement.node, "decorator_list", ()), *node.decorator_list]
@@ -121,7 +171,7 @@ class _Session:
         def body(run: Evaluator) -> None:
             run.failure = max(map(failure_under, decorators), default=run.failure)
             function = expressions.closure(run, node)
-            variables = _open_arguments(run, node, receiver and receiver(run))
+            variables = _open_arguments(run, node, _receiver(run, node, cls) if cls else None)
             for decorator in dict.fromkeys(decorators):
                 variables |= _parametrized(run, decorator)
             defaults.update({name: value for name, value in function.defaults.items() if not is_unset(value)})
@@ -137,31 +187,11 @@ class _Session:
 
         found = self.run(statement, body)
         sizes = {name for name, value in defaults.items() if type(value) in (int, DType, tuple)}
+        if self.steps > _SHORT_RUN:  # Then it is worth repeating only for a default that may be refused.
+            sizes = {name for name in sizes if type(defaults[name]) is int and defaults[name].bit_count() > 1}
         constants = symbols_of([list(each.constants().values()) for each in found if sizes])
         if any(name.partition("[")[0] in sizes for each in constants for name in names_in(each)):
             self.run(statement, with_defaults)
-
-    def methods(self, statement: Statement, node: ast.ClassDef) -> None:
-        cls = statement.module.lookup(node.name)
-        methods = {
-            each.name: each for inner in node.body for each in definitions(inner) if isinstance(each, _Def)
-        }
-        if (
-            objects.inherits(cls, objects.AUTOGRAD)
-            and "forward" in methods
-            and "setup_context" not in methods
-        ):
-            self.run(statement, lambda run: _autograd(run, methods["forward"], methods.get("backward")))
-
-        def instance(run: Evaluator) -> Any:
-            return _instance(run, cls, methods) if isinstance(cls, Class) else None
-
-        # Public methods first, so that the others are seen with the arguments that those pass.
-        for name in sorted(methods, key=lambda name: name[0] == "_" and name != "__call__"):
-            method = methods[name]
-            if method not in self.entered:
-                bound = _decorators(method).isdisjoint(["staticmethod", "classmethod"]) and name != "__init__"
-                self.function(statement, method, instance if bound else None)
 
 
 def _open_arguments(run: Evaluator, node: _Def, first: Any = None, *, unique: bool = False) -> dict[str, Any]:
@@ -229,8 +259,12 @@ def _autograd(run: Evaluator, forward: _Def, backward: _Def | None) -> None:
         run.enter(expressions.closure(run, backward), variables, None)
 
 
-def _instance(run: Evaluator, cls: Class, methods: dict[str, _Def]) -> Object:
+def _receiver(run: Evaluator, node: _Def, owner: ast.ClassDef) -> Object | None:
     """An object as `__init__` leaves it, less the attributes that other methods set."""
+    cls, methods = run.frame.scope.lookup(owner.name), _methods(owner)
+    unbound = node.name == "__init__" or not _decorators(node).isdisjoint(["staticmethod", "classmethod"])
+    if unbound or not isinstance(cls, Class):
+        return None
     instance = Object(cls, {}, run.birth(), exact=False)
     initializer = methods.get("__init__")
     if initializer is not None:

@@ -12,7 +12,7 @@ from tile_analyzer.host.launch import Launch
 from tile_analyzer.host.loops import assigned
 from tile_analyzer.host.sightings import Sighting
 from tile_analyzer.host.signatures import complete
-from tile_analyzer.scopes import Kernel, Module, Statement
+from tile_analyzer.scopes import Kernel, Statement
 
 if TYPE_CHECKING:
     from tile_analyzer.workspace import Workspace
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 MAX_LEVELS = 3  # Of callers, above the function that launches.
 MAX_STATEMENTS = 12  # That are followed up from any one function.
 MAX_USERS = 64  # Of a kernel.
+LAUNCHERS = frozenset(["launch", "exhaustive_search"])
 _SITE = re.compile(r"\b(?:launch|exhaustive_search)\s*\(")
 
 
@@ -29,10 +30,16 @@ def find_launches(workspace: Workspace, kernel: Kernel, statement: Statement) ->
     def key(sighting: Sighting) -> Hashable:
         return sighting.fits() and sighting.kernel.definition == kernel.definition
 
-    is_own = kernel.definition is statement.source
-    users = _users(workspace, statement)[:MAX_USERS] if is_own else [statement]
-    found = {each: None for user in users for each in _Climb(workspace, key, 1).up(user)}
-    return [workspace.memo(launch_of, each) for each in selection.select(workspace, list(found))]
+    users = [(statement, frozenset[str]())]
+    if kernel.definition is statement.source:
+        users = _users(workspace, statement)[:MAX_USERS]
+    found = []
+    for user, words in users:
+        found += _Climb(workspace, key, 1).up(user, words)
+        found += filter(key, workspace.memo(sightings_in, user))  # Also those that no caller gets to.
+    return [
+        workspace.memo(launch_of, each) for each in selection.select(workspace, list(dict.fromkeys(found)))
+    ]
 
 
 def sightings_in(workspace: Workspace, statement: Statement) -> list[Sighting]:
@@ -41,8 +48,8 @@ def sightings_in(workspace: Workspace, statement: Statement) -> list[Sighting]:
     def key(sighting: Sighting) -> Hashable:
         return sighting.location.source is statement.source and sighting.location.node
 
-    sites = len(_SITE.findall(statement.code))
-    return list(dict.fromkeys(_Climb(workspace, key, sites).up(statement))) if sites else []
+    sites = 0 if LAUNCHERS.isdisjoint(statement.words) else len(_SITE.findall(statement.code))
+    return list(dict.fromkeys(_Climb(workspace, key, sites).up(statement, LAUNCHERS))) if sites else []
 
 
 def launch_of(workspace: Workspace, sighting: Sighting) -> Launch:
@@ -59,45 +66,45 @@ class _Climb:
         self.wanted = wanted
         self.visited: dict[Statement, list[Sighting]] = {}
 
-    def up(self, statement: Statement, level: int = 0) -> list[Sighting]:
+    def up(self, statement: Statement, words: frozenset[str], level: int = 0) -> list[Sighting]:
+        """`words` are those by which the statement leads to the launch."""
         if statement in self.visited:
             return self.visited[statement]
         found: list[Sighting] = []
         self.visited[statement] = []
-        for user in _users(self.workspace, statement) if level < MAX_LEVELS else ():
+        for user, names in _users(self.workspace, statement) if level < MAX_LEVELS else ():
             if len(self.visited) <= MAX_STATEMENTS:
-                found += self.up(user, level + 1)
-        for root in self.workspace.memo(_roots, statement):
+                found += self.up(user, names, level + 1)
+        for group in self.workspace.memo(_roots, statement, words):
             covered = {self.key(each) for each in found if not each.doubts_caller}
-            if len(covered) < self.wanted:
+            for root in group if len(covered) < self.wanted else ():
                 own = self.workspace.memo(roots.sight, root)
                 found += [each for each in own if (key := self.key(each)) and key not in covered]
         self.visited[statement] = found
         return found
 
 
-def _users(workspace: Workspace, statement: Statement) -> list[Statement]:
-    found = {
-        user: None
-        for name in workspace.memo(_exports, statement)
-        for user in workspace.references(name, statement.module)
+def _users(workspace: Workspace, statement: Statement) -> list[tuple[Statement, frozenset[str]]]:
+    """The statements that mention what this one defines, each with those names."""
+    names = statement.derived(_exports)
+    users = dict.fromkeys(
+        [user for name in sorted(names) for user in workspace.references(name, statement.module)]
+    )
+    return [
+        (user, names)
+        for user in users
         if user is not statement
-        and (isinstance(user.node, ast.Assign | ast.AnnAssign) or workspace.memo(_roots, user))
-    }
-    return list(found)
+        and (isinstance(user.node, ast.Assign | ast.AnnAssign) or user.derived(roots.is_host_code))
+        and (user.module is not statement.module or any(name in user.code for name in names))
+    ]
 
 
-def _exports(workspace: Workspace, statement: Statement) -> list[str]:
+def _exports(statement: Statement) -> frozenset[str]:
     """The globals through which other code can reach this statement's kernels and functions."""
     node = statement.node
-    simple = isinstance(
-        node, ast.Assign | ast.AnnAssign | ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
-    )
-    if simple or "def" in statement.words:
-        return [name for name in assigned([node]) if name != "__all__"]
-    return []
+    simple = isinstance(node, ast.Assign | ast.AnnAssign)
+    return frozenset(assigned([node]) if simple or {"def", "class"} & statement.words else ()) - {"__all__"}
 
 
-def _roots(workspace: Workspace, statement: Statement) -> list[Statement | Module]:
-    node = statement.node
-    return [statement.module] * roots.is_script(node) + [statement] * any(roots.definitions(node))  # type: ignore[operator]
+def _roots(workspace: Workspace, statement: Statement, words: frozenset[str]) -> list[list[roots.Root]]:
+    return roots.roots_of(statement, words)

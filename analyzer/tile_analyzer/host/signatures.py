@@ -9,13 +9,13 @@ from functools import lru_cache
 from typing import Any
 
 from tile_analyzer.host.arithmetic import product, truth
-from tile_analyzer.host.knowledge import Knowledge, names_in
+from tile_analyzer.host.knowledge import Knowledge, equalities, names_in, subject_of
 from tile_analyzer.host.launch import ArrayFacts, Launch
 from tile_analyzer.host.sightings import Array, Sighting, Untyped
 from tile_analyzer.host.tensors import MAX_RANK
 from tile_analyzer.host.values import ARRAY_TEST, CONTIGUOUS, MURKY, UNIQUE, Extent, Open
 from tile_analyzer.rules.premises import Premises
-from tile_compiler.dtypes import DType, symbolic_dtype
+from tile_compiler.dtypes import NUMERIC, DType, symbolic_dtype
 from tile_compiler.locations import Location
 from tile_compiler.signatures import Annotation
 from tile_compiler.symbols import (
@@ -86,6 +86,7 @@ class _Completion:
         self.obscure = _names_of(
             [each for each in tests if each.nodes > _MAX_FACT_NODES and "%" in each.text]
         )
+        self.dtype_options = _dtype_options(self.facts)
         self.dtypes: dict[Sym, Any] = {}
         self.renamed: dict[str, Any] = {}
 
@@ -116,12 +117,12 @@ class _Completion:
                 "launch",
                 self.rename(grid),
                 frozenset(each for each in self.rename(tuple(facts)) if type(each) is Sym),
+                frozenset(str(self.renamed[text]) for text in used if MURKY in text or text in self.obscure),
             ),
             self.array_facts(arrays),
             sighting.certain,
             sighting.tuning,
             self.counters(types),
-            frozenset(str(self.renamed[text]) for text in used if MURKY in text or text in self.obscure),
         )
 
     def array_of(self, name: str, value: Any) -> Array | None:
@@ -178,7 +179,7 @@ class _Completion:
         dtype = self.knowledge.simplify(dtype)
         if type(dtype) is DType:
             return dtype
-        own = symbolic_dtype(name)
+        own = symbolic_dtype(name, self.dtype_options.get(dtype, NUMERIC))
         return self.dtypes.setdefault(dtype, own) if type(dtype) is Sym else own
 
     def array_type(self, name: str, array: Array) -> ArrayType:
@@ -329,6 +330,17 @@ class _Completion:
             if text in counters and text not in swept
         }
         return tuple(found.items())
+
+
+def _dtype_options(facts: list[Sym]) -> dict[Sym, frozenset[DType]]:
+    """From `assert x.dtype in (...)`."""
+    found = {}
+    for fact in facts:
+        if ".dtype == " in fact.text and (tests := equalities(fact, True)):
+            options = [arg for test in tests for arg in test.atom.args if type(arg) is DType]  # type: ignore[union-attr]
+            if len(options) == len(tests):
+                found[subject_of(tests[0])] = frozenset(options)
+    return found
 
 
 def _overlap(one: Array, other: Array) -> bool:

@@ -112,6 +112,8 @@ class State:
 
     def step(self, count: int = 1) -> None:
         self.steps += count
+        if self.unrolled:  # A list of configurations is long, and comes just before its launch.
+            self.launched_at += count
         if self.steps > MAX_STEPS or self.steps - self.launched_at > self.patience:
             raise Exhausted
 

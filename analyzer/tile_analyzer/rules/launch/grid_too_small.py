@@ -95,7 +95,7 @@ def _shortfall(
         return None
     # Where nothing is divided, an array that is larger than the grid was made so on purpose.
     divides = any(atom.op in ("//", "cdiv", ">>") for atom in all_atoms(extent))
-    if (isinstance(extent, Sym) and not divides) or not launch.obscure.isdisjoint(names(extent)):
+    if (isinstance(extent, Sym) and not divides) or not launch.premises.obscure.isdisjoint(names(extent)):
         return None
     first, *lasts = indices.lowest(position), *(indices.highest(each.positions[axis]) for each in found)
     ends: list[Dim] = [add(last, 1) for last in lasts if last is not None]
