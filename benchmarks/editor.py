@@ -15,7 +15,7 @@ import tempfile
 import warnings
 from itertools import count, cycle, groupby
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 from time import perf_counter
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
@@ -57,14 +57,15 @@ class Typist:
         return seconds
 
 
-def edit_seconds(editor, file, name, rounds):
+def time_edits(editor, file, name, rounds):
+    """Also gives the number of signatures that an edit is checked for, beside the body alone."""
     typist, times = Typist(editor, file, name), []
     for _ in range(rounds):
         before = editor.compiled()
         times.append(typist.seconds())
-        if editor.compiled() == before:
+        if not (compilations := editor.compiled() - before):
             sys.exit(f"the edit of {name} compiled nothing")
-    return median(times)
+    return median(times), compilations - 1
 
 
 def nvidia_seconds(kernel, rounds):
@@ -89,16 +90,17 @@ def latency(editor, kernels, arguments):
         editor.open(file)
         for kernel in group:
             editor.open("excerpt.py", with_signature(kernel.excerpt, kernel.name, kernel.signature)[0])
-            alone = edit_seconds(editor, "excerpt.py", kernel.name, rounds)
+            alone, _ = time_edits(editor, "excerpt.py", kernel.name, rounds)
             editor.close("excerpt.py")
-            in_place = edit_seconds(editor, file, kernel.name, rounds)
-            rows.append((nvidia_seconds(kernel, rounds), alone, in_place, kernel.name))
+            in_place, signatures = time_edits(editor, file, kernel.name, rounds)
+            rows.append((nvidia_seconds(kernel, rounds), alone, in_place, kernel.name, signatures))
             if arguments.verbose:
                 print(*(f"{1000 * seconds:7.1f} ms" for seconds in rows[-1][:3]), kernel.name, flush=True)
         editor.close(file)
     peer, *ours = (1000 * median(row[column] for row in rows) for column in range(3))
     print(f"{len(rows)} kernels, one signature each. NVIDIA: median {peer:.1f} ms")
-    for column, label in enumerate(("the same text and signature", "its whole file, launches too")):
+    whole = f"its whole file, where launches make it {mean(row[4] for row in rows):.1f} signatures"
+    for column, label in enumerate(("the same text and signature", whole)):
         ratios = sorted((row[0] / row[1 + column], row[3]) for row in rows)
         print(
             f"{label}: median {ours[column]:.1f} ms; {median(ratio for ratio, _ in ratios):.1f} times faster"
@@ -125,7 +127,7 @@ def length(editor, kernels, arguments):
         text, times = (editor.folder / kernel.file).read_text("utf-8"), []
         for version in (text, tenfold(text)):
             editor.open(kernel.file, version)
-            times.append(edit_seconds(editor, kernel.file, kernel.name, 5 * arguments.rounds))
+            times.append(time_edits(editor, kernel.file, kernel.name, 5 * arguments.rounds)[0])
             editor.close(kernel.file)
         print(
             f"{kernel.name}: {1000 * times[0]:.1f} ms in {len(text.splitlines())} lines,"

@@ -65,6 +65,7 @@ def test_a_typo_its_fix_a_run_and_the_assert_at_its_line(editor):
     ]
     [described] = result["findings"]
     assert (result["status"], described["block"], described["position"]) == ("failed", [1, 0, 0], [36])
+    assert "index = 100" in described["values"]
     assert [frame["function"] for frame in described["stack"]] == ["require_small", "checked", "count"]
     assert "index too large" in output(editor)
     assert [each["value"]["kind"] for each in editor.told("$/progress")] == ["begin", "end"]

@@ -58,8 +58,8 @@ function findingRow(finding: RunFinding): Row {
     const element = finding.position?.length ? `, element [${finding.position.join(", ")}]` : "";
     facts.push({ label: `block (${finding.block.join(", ")})${element}`, iconPath: new vscode.ThemeIcon("target") });
   }
-  for (const [name, value] of Object.entries(finding.values)) {
-    facts.push({ label: `${name} = ${value}`, iconPath: new vscode.ThemeIcon("symbol-variable") });
+  for (const label of finding.values) {
+    facts.push({ label, iconPath: new vscode.ThemeIcon("symbol-variable") });
   }
   return {
     label: finding.message.split("\n", 1)[0],

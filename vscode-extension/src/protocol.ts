@@ -41,7 +41,8 @@ export interface RunFinding {
   stack: RunFrame[];
   block: number[] | null;
   position: number[] | null;
-  values: Record<string, string>;
+  /** Such as "total = -1.5". */
+  values: string[];
 }
 
 export interface RunResult {

@@ -18,7 +18,7 @@ from pygls.exceptions import JsonRpcException
 from tile_analyzer.ide.trials import run_flags
 from tile_compiler.diagnostics import Diagnostic
 from tile_compiler.locations import Span, split_lines
-from tile_compiler.render import headline
+from tile_compiler.render import headline, notes
 from tile_lsp.documents import path_of, read_text
 from tile_lsp.running.findings import RunFindings
 from tile_lsp.running.process import Outcome, tile_run
@@ -200,7 +200,7 @@ def _describe(session: Session, found: Diagnostic) -> dict[str, Any]:
         "stack": stack,
         "block": found.block,
         "position": found.position,
-        "values": {text: str(value) for text, value in (found.values or {}).items()},
+        "values": [text for name, text in notes(found) if name == "value"],
     }
 
 
