@@ -98,7 +98,7 @@ def test_scalars_and_arrays_of_rank_zero(device):
     @ct.kernel
     def kernel(X, Total, Y):
         i = ct.bid(0)
-        ct.store(Y, (i, 0), ct.load(X, (i, 2), ()) + ct.load(Total, (), ()))
+        ct.store(Y, (i, 0), ct.load(X, (i, 2), ()) + ct.gather(Total, ()))
         ct.store(Y, (i, 1), X.shape[1] * 100 + X.strides[0])
         ct.scatter(Y, (i, 2), ct.gather(X, (i, 1)))
 
@@ -326,9 +326,9 @@ def test_arrays_of_nibbles(cpu):
     @ct.kernel
     def kernel(X, Y):
         ct.store(Y, 0, ct.load(X, 0, 8).astype(ct.float32))
-        ct.scatter(X, 1, ct.full((), -6, X.dtype))
+        ct.store(X, 2, ct.full((2,), -6, X.dtype))
 
     memory, y = np.array([0x21, 0x43, 0x75, 0xFF], "uint8"), np.zeros(5, "float32")
     cpu.launch(1, kernel, Placed(ArrayArgument(memory.ctypes.data, (5,), (1,), ct.float4_e2m1fn), "cpu"), y)
     assert y.tolist() == [0.5, 1, 1.5, 2, 3]
-    assert memory.tolist() == [0xF1, 0x43, 0x75, 0xFF]
+    assert memory.tolist() == [0x21, 0x43, 0x7F, 0xFF]

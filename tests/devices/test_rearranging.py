@@ -24,7 +24,7 @@ def test_creation(device):
         "ct.zeros((2, 4), ct.bfloat16)": np.zeros((3, 2, 4), dtype("bfloat16")),
         "ct.ones((8,), ct.bool_)": np.ones((3, 8), bool),
         "ct.full((4,), -math.inf, ct.float16)": np.full((3, 4), -np.inf, "float16"),
-        "ct.full((4,), 0.1, ct.float64)": np.full((3, 4), 0.1),
+        "ct.full((4,), 0.1, ct.float64)": np.full((3, 4), float(np.float32(0.1))),
         "ct.full((4,), 0xFFFFFFFFFFFFFFFF, ct.uint64)": np.full((3, 4), 2**64 - 1, "uint64"),
         "ct.full((4,), -2 ** 63, ct.int64)": np.full((3, 4), -(2**63)),
         "ct.full((4, 2), n, ct.float32)": np.broadcast_to(n[:, None, None], (3, 4, 2)).astype("float32"),

@@ -211,14 +211,10 @@ def test_a_skipped_atomic_gives_no_value(cpu):
     launch(cpu, "ct.store(Y, 0, ct.atomic_add(X, lanes, 1))  # undefined-value", X=ones(5), Y=ones(8))
 
 
-@pytest.mark.parametrize("name", ["float16", "float32", "int32"])
-def test_without_the_sanitizer_padding_still_spoils_the_result(cpu, name):
-    body = (
-        "x = ct.load(X, 0, 8)\nct.store(Y, 0, ct.astile((ct.sum(x), ct.max(x), ct.min(x), 0), dtype=X.dtype))"
-    )
-    y = ones(3, dtype=name)
-    launch(cpu, body, sanitize=False, X=ones(5, dtype=name), Y=y)
-    assert (np.abs(y - [5, 1, 1]) > 20).all()
+def test_without_the_sanitizer_padding_is_zero_as_on_a_gpu(device):
+    y = ones(1)
+    launch(device, "ct.store(Y, 0, ct.sum(ct.load(X, 0, 8)))", sanitize=False, X=ones(5), Y=y)
+    assert y == 5
 
 
 @pytest.mark.parametrize(

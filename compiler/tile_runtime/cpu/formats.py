@@ -124,11 +124,9 @@ def flush(values: Tile) -> Tile:
 
 
 def undetermined(dtype: DType, shape: tuple[int, ...]) -> Tile:
-    """What stands where the language promises nothing: far from zero and of both signs, so that it spoils a
-    sum, a maximum or a minimum. It is finite since published kernels mask by adding -inf."""
-    pair = (208, -48) if dtype.is_float else (1, 1) if dtype.is_bool else (104, -24)
-    pattern = convert(np.array(pair, np.int32), dtypes.int32, dtype)
-    return np.resize(pattern, (1,) * len(shape) + (shape[-1:] or (1,)))
+    """What stands where the language promises nothing. GPUs tend to give zeros, and programs that work there
+    by that luck should give the same results here. It is the sanitizer that tells on them."""
+    return np.zeros((1,) * (1 + len(shape)), storage(dtype))
 
 
 def _truncate(values: Tile, target: DType) -> Tile:
