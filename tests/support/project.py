@@ -10,6 +10,14 @@ HEADER = "import cuda.tile as ct\n"
 _MARK = re.compile(r"#\s*(error|warning): ([\w-]+)$")
 
 
+def _summary(result):
+    kernels = [
+        (each.name, each.span, each.coverage, [(one.origin, one.place) for one in each.instantiations])
+        for each in result.kernels + result.callers
+    ]
+    return result.diagnostics, kernels
+
+
 class Project:
     def __init__(self, root, files, **settings):
         self.root = root
@@ -57,6 +65,15 @@ class Project:
         for name in self.texts:
             self.check(name)
         return self.workspace.kernels_compiled - before
+
+    def assert_as_fresh(self):
+        fresh = self.fresh()
+        for path, text in self.workspace.files.overlays.items():
+            fresh.open(path, text)
+        for name in self.texts:
+            result = self.check(name)
+            assert _summary(result) == _summary(fresh.check(self.path(name))), self.texts
+            assert "internal-error" not in [each.rule for each in result.diagnostics], self.texts
 
     def assert_marks(self):
         """The errors and warnings are just those on the lines that end in `# error: RULE` or the like."""

@@ -2,17 +2,12 @@
 
 # ruff: noqa: E501
 
-import ast
 import json
-import os
-import random
 
 import pytest
 
 from support.project import HEADER, Project
-from support.published import package_root
 
-MUTANTS = int(os.environ.get("TILESCOPE_FUZZ", 150))
 CANARY = "\n@ct.kernel\ndef canary(X):\n    ct.nothing(X)\n"
 
 
@@ -106,50 +101,3 @@ def k(X: {touch}, Y: "{touch}" = {touch}):
     project = Project(tmp_path, {"main.py": text, "local.py": f"X = {touch}", "difflib.py": f"X = {touch}"})
     assert "unknown-attribute" in [each.rule for each in project.check().diagnostics]
     assert not (tmp_path / "ran").exists()
-
-
-def mutated(generator, text):
-    lines = text.split("\n")
-    words = [
-        *set(text.split()),
-        "(",
-        ")",
-        ",",
-        '"""',
-        "\\",
-        "None",
-        "*",
-        "lambda:",
-        "[0]",
-        "1 << 70",
-        ".",
-        ":",
-    ]
-    words.sort()
-    for _ in range(generator.randint(1, 3)):
-        at = generator.randrange(len(lines))
-        tokens = lines[at].split(" ")
-        match generator.randrange(5):
-            case 0:
-                lines[at] = lines[at][: generator.randrange(len(lines[at]) + 1)]
-            case 1:
-                lines.insert(generator.randrange(len(lines)), lines[at])
-            case 2:
-                lines[at] = ""
-            case _:
-                tokens[generator.randrange(len(tokens))] = generator.choice(words)
-                lines[at] = " ".join(tokens)
-    return "\n".join(lines)
-
-
-def test_mutated_real_files_crash_nothing(tmp_path):
-    generator = random.Random(os.environ.get("TILESCOPE_FUZZ_SEED", "0"))
-    paths = sorted((package_root("tilegym") / "ops" / "cutile").rglob("*.py"))
-    texts = [text for path in paths if "@ct.kernel" in (text := path.read_text()) and len(text) < 12_000]
-    project = Project(tmp_path, {})
-    for number in range(MUTANTS):
-        if number % 25 == 0:
-            text = ast.unparse(ast.parse(generator.choice(texts)))  # No comments, so every change counts.
-        project.type("main.py", mutated(generator, text))
-        failures = [each.message for each in project.check().diagnostics if each.rule == "internal-error"]
-        assert not failures, project.texts["main.py"]

@@ -61,24 +61,6 @@ FILES = {
 }
 
 
-def summary(result):
-    kernels = [
-        (each.name, each.span, each.coverage, [(one.origin, one.place) for one in each.instantiations])
-        for each in result.kernels + result.callers
-    ]
-    return result.diagnostics, kernels
-
-
-def assert_as_fresh(project):
-    fresh = project.fresh()
-    for path, text in project.workspace.files.overlays.items():
-        fresh.open(path, text)
-    for name in project.texts:
-        result = project.check(name)
-        assert summary(result) == summary(fresh.check(project.path(name))), project.texts
-        assert "internal-error" not in [each.rule for each in result.diagnostics], project.texts
-
-
 @pytest.mark.parametrize(
     ("name", "old", "new", "count"),
     [
@@ -110,7 +92,7 @@ def test_only_dependants_are_recompiled(tmp_path, name, old, new, count, saved):
     assert old in project.texts[name]
     (project.write if saved else project.type)(name, project.texts[name].replace(old, new))
     assert project.recompiles() == count
-    assert_as_fresh(project)
+    project.assert_as_fresh()
 
 
 def test_moving_a_kernel_recompiles_nothing(tmp_path):
@@ -120,7 +102,7 @@ def test_moving_a_kernel_recompiles_nothing(tmp_path):
     imports = project.texts["main.py"].split("\n\n")[0]
     project.type("main.py", "\n\n".join([imports, top, second, rest, first]))
     assert project.recompiles() == 0
-    assert_as_fresh(project)
+    project.assert_as_fresh()
 
 
 def test_files_come_and_go(tmp_path):
@@ -130,9 +112,9 @@ def test_files_come_and_go(tmp_path):
         text = project.texts[name]
         project.recompiles()
         project.delete(name)
-        assert_as_fresh(project)
+        project.assert_as_fresh()
         project.write(name, text)
-        assert_as_fresh(project)
+        project.assert_as_fresh()
     project.type("p/sizes.py", "WIDTH = 4")
     project.recompiles()
     project.workspace.close(project.path("p/sizes.py"))
@@ -178,7 +160,7 @@ def test_any_edits_give_what_a_fresh_workspace_gives(tmp_path, seed):
         else:
             project.type(name, text)
         if generator.random() < 0.8:
-            assert_as_fresh(project)
+            project.assert_as_fresh()
 
 
 def test_dropped_work_is_resumed(tmp_path):
@@ -202,7 +184,7 @@ def test_dropped_work_is_resumed(tmp_path):
             project.recompiles()
     allowance = 1
     assert project.recompiles() == 1
-    assert_as_fresh(project)
+    project.assert_as_fresh()
 
 
 def test_memory_is_flat_over_edits(tmp_path):

@@ -144,8 +144,13 @@ def test_comments_and_layout_keep_the_nodes():
         ("b = 'open", "b = P"),
         ('"""open', "P"),
         ("b = a)", "b = P"),
+        ("b, c  f(a)", "b = c = P"),
+        ("b = f(\n    (a,)),\n)", "b = P"),
+        ("b = f\n    a,\n    k=1,\n)", "b = P"),
+        ('""\nIts own words.\nAnd some more.\n"""', '""\nIts = P\nAnd = P\nP'),
         ("return (a", "return P"),
         ("if a", "P"),
+        ("@f(a)", ""),
         ("if a:", "P"),
         ("if (a:\n    b = 1", "if P:\n    b = 1"),
         ("if a\n    b = 1\nelse:\n    b = 2", "if P:\n    b = 1\nelse:\n    b = 2"),
@@ -166,7 +171,7 @@ def test_a_broken_statement_costs_only_itself(broken, repaired):
     found = "\n".join(ast.unparse(each.node) for each in doc.statements())
     assert ast.dump(ast.parse(found)) == ast.dump(ast.parse(file(repaired.replace("P", POISON_NAME))))
     [fault] = doc.faults()
-    assert 4 <= fault.span.line <= 4 + broken.count("\n")
+    assert 4 <= fault.span.line <= 4 + broken.startswith("@") + broken.count("\n")
     assert fault.rule == ("too-large" if len(broken) > 1000 else "python-syntax")
 
 

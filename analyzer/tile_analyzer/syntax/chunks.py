@@ -28,6 +28,7 @@ _SCANNER = re.compile(
 _BOUNDARY = re.compile(rf"\n(?={_DEFINITION})")
 _HEADER = re.compile(r"^(?:def|class|async def) +(\w*)", re.MULTILINE)
 _AT_MARGIN = re.compile(r"\n[^\s#)\]}]|\n\f")
+_STRAY = re.compile(r"\n[^\s#)\]}@]")  # Among decorators.
 _GLOBAL = re.compile(r"global[ \t]++((?:[\w \t,]++|\\\n)++)(?=[\n#;]|$)")
 IMPORTED = re.compile(r"import[ \t]*+(\((?:[^()#]++|#[^\n]*+)*+\)|(?<=[ \t])(?:[^\n\\#]++|\\\r?\n)*+|\*)")
 _STAR_IMPORT = re.compile(r"import[\s\\]*\*")
@@ -74,7 +75,7 @@ class Chunk:
     def bindable(self) -> frozenset[str]:
         """No global outside these is bound here."""
         header = _HEADER.search(self.text) if _BOUNDARY.match("\n" + self.text[:10]) else None
-        if header is None or self.fragile:
+        if header is None or self.fragile or _STRAY.search(self.text, 0, header.start()):
             return self.words
         rest = _AT_MARGIN.search(self.text, header.end())
         return words_of(

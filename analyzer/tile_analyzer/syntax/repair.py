@@ -13,8 +13,23 @@ _MAX_REPAIRS = 20
 _MAX_REPARSED = 1_000_000  # Characters, over all attempts.
 
 _TOKEN = re.compile(rf"{STRING_OR_COMMENT.pattern} | \\\n | [][(){{}}\n]", STRING_OR_COMMENT.flags)
+_COMPOUND = (
+    "def ",
+    "class ",
+    "async ",
+    "@",
+    "if ",
+    "elif ",
+    "else",
+    "for ",
+    "while ",
+    "with ",
+    "try",
+    "except",
+)
 _NAME = re.compile(r"[^\W\d]\w*")
 _TARGETS = re.compile(r"(?:^|;)((?:[\w\s,()*]++=(?!=))++|\s*+\w++\s*+(?::[^=\n]*+|[-+*/@%&|^<>]{1,2})=)")
+_LEADING = re.compile(r"^\s*+((?:\w++,\s*+)*+\w++)(?![(.\[])")  # Perhaps before a lost `=`.
 _DEFINED = re.compile(r"\s*(?:async\s+)?(?:def|class)\s+(\w+)")
 _IMPORTED = re.compile(r"\s*(?:from\s[\w.\s]*?)?\bimport\b(.*)", re.DOTALL)
 
@@ -37,9 +52,18 @@ def repair(text: str, fault: Fault) -> tuple[list[ast.stmt], list[Fault]]:
         mended.update(range(start + 1, start + len(replacement) + 1))
         outcome = parse("\n".join(lines))
     if not isinstance(outcome, Fault):
-        return outcome, faults
+        return outcome, _one_for_each_stretch(faults, lines, mended)
     names = [name for line in text.split("\n") if not line[:1].isspace() for name in _bound(line[:1000])]
     return ast.parse(_poison(names)).body, faults or [outcome]
+
+
+def _one_for_each_stretch(faults: list[Fault], lines: list[str], mended: set[int]) -> list[Fault]:
+    """Broken lines in a row, such as those of a docstring that lost its quotes, have one cause."""
+    first_found: dict[int, Fault] = {}
+    for fault in faults:
+        above = (at for at in range(fault.line - 1, 0, -1) if at not in mended and _is_code(lines[at - 1]))
+        first_found.setdefault(next(above, 0), fault)
+    return list(first_found.values())
 
 
 def _is_code(line: str) -> bool:
@@ -83,9 +107,9 @@ def _bound(statement: str) -> list[str]:
         return _NAME.findall(loop[1])
     if first.split()[:1] == ["with"]:
         return re.findall(r"\bas\s+([^\W\d]\w*)", statement)
-    targets = (found.partition(":")[0] for found in _TARGETS.findall(first))
+    targets = (found.partition(":")[0] for found in _TARGETS.findall(first) or _LEADING.findall(first))
     # In `x = f(y=`, and in `f(y=`, only `x` is a target.
-    return [name for found in targets for name in _NAME.findall(re.sub(r"\w+\s*\(.*", "", found))]
+    return [name for found in targets for name in _NAME.findall(re.sub(r"\w+\(.*", "", found))]
 
 
 def _usable(names: list[str]) -> list[str]:
@@ -96,9 +120,24 @@ def _poison(names: list[str]) -> str:
     return " = ".join([*_usable(names), POISON_NAME])
 
 
+def _origin_of_closer(lines: list[str], starts: list[int]) -> int | None:
+    """If the last statement is the tail of one whose bracket closed too early, where that one starts."""
+    tail = lines[starts[-1]]
+    for start in reversed(starts[:-1]):
+        margin = indent_of(lines[start])
+        if margin < indent_of(tail) + tail.lstrip().startswith(tuple(")]}")):
+            whole = STRING_OR_COMMENT.sub("", "\n".join(lines[start : _block_end(lines, start + 1, margin)]))
+            return start if sum(map(whole.count, ")]}")) > sum(map(whole.count, "([{")) else None
+    return None
+
+
 def _replacement(lines: list[str], fault: Fault) -> tuple[int, list[str]]:
     """The index of the first line to replace, and as many new lines as are to go."""
     starts, end = _statement_around(lines, fault.line - 1)
+    if (origin := _origin_of_closer(lines, starts)) is not None:
+        line, stop = lines[origin], max(_block_end(lines, origin + 1, indent_of(lines[origin])), end or 0)
+        if not line.lstrip().startswith(_COMPOUND):
+            return origin, [line[: indent_of(line)] + _poison(_bound(line)), *[""] * (stop - origin - 1)]
     start = starts[-1]
     line = lines[start]
     indent = indent_of(line)
@@ -121,8 +160,10 @@ def _replacement(lines: list[str], fault: Fault) -> tuple[int, list[str]]:
         end = next((at + 1 for at in range(start, block_end) if lines[at].rstrip().endswith(":")), start + 1)
     while word != "@" and len(starts) > 1 and lines[starts[-2]].lstrip().startswith("@"):
         starts.pop()
-    if word in ("def", "class", "async") or starts[-1] != start:
+    if word in ("def", "class", "async"):
         return instead(_poison(_bound(line)), max(block_end, end or 0), starts[-1])
+    if starts[-1] != start:  # Decorators with nothing to decorate.
+        return starts[-1], [""] * (start - starts[-1])
     stop = end or block_end
     if word == "@":
         name = re.match(r"\s*(@\w+(?:\.\w+)*)\(", line)
