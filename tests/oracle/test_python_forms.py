@@ -12,7 +12,10 @@ from support import oracle
 from support.generated_kernels import HEADER, PRELUDE
 from support.verdicts import Checked, agrees, errors_of
 
-CASES = Path(__file__).with_name("python_forms.txt").read_text().strip().split("\n---\n")
+CASES, LOOSE = (
+    Path(__file__).with_name(name).read_text().strip().split("\n---\n")
+    for name in ("python_forms.txt", "loose_annotations.txt")
+)
 SIGNATURE = (
     "x: float32[A, B], h: float16[A, B], v: float32[B], n: int32, alpha: float32, M=8, N=16, FLAG=True"
 )
@@ -32,3 +35,16 @@ def test_form(case):
     else:
         assert len(ours) == 1
         assert agrees(ours[0], theirs), (ours, theirs)
+
+
+@pytest.mark.parametrize("case", LOOSE, ids=range(len(LOOSE)))
+def test_what_some_signature_compiles_is_no_error_without_one(case):
+    """Nobody checks annotations, so real ones are often wrong. A case begins `parameters | signature`."""
+    first, _, body = case.partition("\n")
+    parameters, signature = first.split(" | ")
+    source = (
+        f"import cuda.tile as ct\n@ct.kernel\ndef kernel({parameters}):\n{textwrap.indent(body, '    ')}\n"
+    )
+    assert oracle.judge_source(source, "kernel", signature).accepted
+    assert errors_of(Checked(source).compile(signature)) == []
+    assert errors_of(Checked(source).compile()) == []

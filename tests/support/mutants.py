@@ -302,7 +302,7 @@ def _spliced(source, node, replacement):
 def mutants_of(source, lines, random):
     """One mutant in `lines` for each family that applies. The source should import `math`."""
     functions = [node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)]
-    nodes = [node for function in functions for node in _nodes(function) if getattr(node, "lineno", 0) in lines]
+    nodes = [node for each in functions for node in _nodes(each) if getattr(node, "lineno", 0) in lines]
     for name, mutate in FAMILIES.items():
         if sites := [(node, replacement) for node in nodes if (replacement := mutate(node))]:
             node, replacement = random.choice(sites)

@@ -126,7 +126,7 @@ class _Adviser:
 
     @property
     def ct(self) -> str | None:
-        return self.function and name_of_cuda_tile(self.function)
+        return name_of_cuda_tile(self.function) if self.function else None
 
     def fix(self, title: str, at: ast.AST | Location, parts: Parts, *, safe: bool = True) -> None:
         location = at if isinstance(at, Location) else self.location.at(at)

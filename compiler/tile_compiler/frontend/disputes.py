@@ -16,7 +16,9 @@ def _access(node: ast.AST) -> tuple[str, ast.expr, int] | None:
         return None
     named = [keyword.value for keyword in node.keywords if keyword.arg in ("index", "indices")]
     index = next(iter(node.args[1:] or named), None)
-    return index and (node.args[0].id, index, len(index.elts) if isinstance(index, ast.Tuple) else 1)
+    if index is None:
+        return None
+    return node.args[0].id, index, len(index.elts) if isinstance(index, ast.Tuple) else 1
 
 
 def _support(node: ast.AST, function: Function) -> tuple[int, int]:

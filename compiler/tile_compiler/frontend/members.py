@@ -11,12 +11,12 @@ from tile_compiler.frontend import versions
 from tile_compiler.frontend.branches import across
 from tile_compiler.frontend.choices import choose, settle
 from tile_compiler.frontend.evaluator import Evaluator, handles
-from tile_compiler.frontend.variables import admit, admit_global
+from tile_compiler.frontend.variables import admit, admit_global, is_named_constant
 from tile_compiler.ir.core import Kind as OpKind
 from tile_compiler.ir.core import Value
 from tile_compiler.ops import OPERATIONS, arrays, rearranging, text
 from tile_compiler.ops.namespace import CUDA_TILE
-from tile_compiler.semantics import arguments
+from tile_compiler.semantics import arguments, tiles
 from tile_compiler.semantics.builder import UNKNOWN_DTYPE
 from tile_compiler.semantics.objects import (
     Argument,
@@ -83,7 +83,7 @@ def _of_argument(ev: Evaluator, argument: Argument, name: str) -> object:
     on_array, on_tile = f"ct.Array.{name}" in OPERATIONS, f"ct.Tile.{name}" in OPERATIONS
     if role == "array" or (on_array and not on_tile):
         return attribute(ev, arguments.array(b, argument), name)
-    if role == "scalar" or (on_tile and not on_array) or (argument.annotation.hint and argument.run_time):
+    if role == "scalar" or (on_tile and not on_array):
         return attribute(ev, arguments.tile(b, argument, "the receiver"), name)
     if name == "dtype":
         return arguments.argument_dtype(argument)
@@ -235,7 +235,10 @@ def _of_sequence(ev: Evaluator, argument: Argument, key: object) -> object:
         return rearranging.subscript(ev.b, argument, key)
     if not argument.run_time:
         return argument.member(key) if type(key) is int else UNKNOWN
-    if (type(key) is tuple or getattr(getattr(key, "type", None), "shape", ())) and _is_plain(argument):
+    several = type(key) is tuple or (
+        isinstance(key, Value) and arguments.is_tile(key) and tiles.shape_of(key)
+    )
+    if several and _is_plain(argument):
         message = (
             f"`{argument.name}` cannot take this subscript: an array has none, and a list takes a scalar"
         )
@@ -323,7 +326,7 @@ def spread(ev: Evaluator, nodes: list[ast.expr]) -> list[object] | Unknown:
         items = items if type(items) is tuple else settle(ev.b, items)
         if type(items) is tuple:
             values += items
-        elif arguments.is_vague(items):
+        elif arguments.is_vague(items) or is_named_constant(items):
             lost = POISON if items is POISON else UNKNOWN
         else:
             raise Rejection("unsupported-operand", f"`*` spreads a tuple, not {mention(items)}")

@@ -13,7 +13,7 @@ from tile_compiler.dtypes import DType, SymbolicDType
 from tile_compiler.frontend.branches import across, branch, read, truth
 from tile_compiler.frontend.choices import choose, settle
 from tile_compiler.frontend.evaluator import Evaluator, handles
-from tile_compiler.frontend.variables import assign, name_expression
+from tile_compiler.frontend.variables import assign, is_named_constant, name_expression
 from tile_compiler.ops import arithmetic, matrices, text
 from tile_compiler.semantics import arguments, tiles
 from tile_compiler.semantics.objects import (
@@ -103,6 +103,8 @@ def apply(ev: Evaluator, op: str, *operands: Any) -> Any:
         return _compare(ev, op, x, y)
     if any(arguments.is_vague(side) or _has_no_shape(side) for side in operands):
         return _lost(x, y)
+    if op == "+" and tuple in (type(x), type(y)) and any(map(is_named_constant, operands)):
+        return UNKNOWN
     if op == "+" and type(x) is tuple and type(y) is tuple:
         return ev.weigh(x + y)
     if op == "+" and isinstance(x, str | Text) and isinstance(y, str | Text):
@@ -183,8 +185,7 @@ def _compare(ev: Evaluator, op: str, x: Any, y: Any) -> object:
     if isinstance(x, DType | SymbolicDType) and isinstance(y, DType | SymbolicDType) and equality:
         return _compare_dtypes(op, x, y)
     for one, other in ((x, y), (y, x)):
-        # Nobody checks what stands inside `Constant[...]`, so a named symbol may be of any sort.
-        if isinstance(one, Sym) and (one.kind is symbols.Kind.ANY or (one.atom and one.atom.op == "name")):
+        if isinstance(one, Sym) and (one.kind is symbols.Kind.ANY or is_named_constant(one)):
             return symbols.apply(op, x, y) if equality and isinstance(other, str | Enum | DType) else UNKNOWN
     if any(isinstance(side, Unknown) or _has_no_shape(side) for side in (x, y)):
         return _lost(x, y)

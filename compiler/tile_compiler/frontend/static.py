@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any
 
 from tile_compiler import pyeval
+from tile_compiler.dtypes import DType
 from tile_compiler.frontend import members, operators
 from tile_compiler.frontend.branches import JUMPED, branch, condition
 from tile_compiler.frontend.choices import settle
@@ -70,6 +71,8 @@ class _Hooks(pyeval.Hooks):
         if isinstance(callee, Builtin) and callee.name in _CALLABLE:
             return self.ev.call(callee, args, kwargs)
         if isinstance(callee, Builtin) and callee.name in OPERATIONS and "static" not in callee.name:
+            raise _for_the_device(callee.name)
+        if isinstance(callee, DType) and is_constant(tuple(args)) is False:
             raise _for_the_device(callee.name)
         if isinstance(callee, _KernelFunction):
             raise _for_the_device(callee.closure.name)

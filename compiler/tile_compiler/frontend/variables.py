@@ -18,7 +18,7 @@ from tile_compiler.ops import arrays
 from tile_compiler.semantics import arguments, promotion
 from tile_compiler.semantics.objects import UNBOUND, Argument, Extents, alternatives, mention
 from tile_compiler.semantics.rejection import SYNTAX_ERROR, VALUE_ERROR, Rejection, counted
-from tile_compiler.symbols import Kind, opaque
+from tile_compiler.symbols import Kind, Sym, opaque
 from tile_compiler.values import (
     MISSING,
     POISON,
@@ -127,6 +127,11 @@ def name_expression(ev: Evaluator, node: ast.Name) -> object:
     return admitted
 
 
+def is_named_constant(value: object) -> bool:
+    """Nobody checks what stands inside `Constant[...]`, so such a symbol may be of any sort."""
+    return isinstance(value, Sym) and value.atom is not None and value.atom.op == "name"
+
+
 def unpack(ev: Evaluator, value: object, count: int) -> tuple[object, ...]:
     if isinstance(value, Extents):
         arguments.require_rank(ev.b, value.array, count, "the assignment")
@@ -136,7 +141,7 @@ def unpack(ev: Evaluator, value: object, count: int) -> tuple[object, ...]:
         return tuple(value.member(index) for index in range(count))
     if isinstance(value, Unknown) or getattr(getattr(value, "type", None), "shape", ()) is None:
         return (value if value is POISON else UNKNOWN,) * count
-    if arguments.is_vague(value):
+    if arguments.is_vague(value) or is_named_constant(value):
         return tuple(opaque(f"{value}[{index}]", Kind.ANY) for index in range(count))
     if type(value) is not tuple:
         raise Rejection("unsupported-operand", f"only a tuple can be unpacked, not {mention(value)}", value)
