@@ -7,6 +7,11 @@ import pytest
 from support.marks import check_file, expected
 
 CASES = Path(__file__).parents[1] / "cases"
+MARKED = [
+    path
+    for folder in ("bugs", "clean", "errors", "variants")
+    for path in sorted((CASES / folder).glob("*.py"))
+]
 
 
 def names_of(diagnostic):
@@ -14,9 +19,7 @@ def names_of(diagnostic):
     return {diagnostic.rule, diagnostic.kind, diagnostic.kind and "TileError"}
 
 
-@pytest.mark.parametrize(
-    "path", sorted(CASES.glob("*/*.py")), ids=lambda path: f"{path.parent.name}/{path.stem}"
-)
+@pytest.mark.parametrize("path", MARKED, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_case(path):
     marks = expected(path)
     result = check_file(path)

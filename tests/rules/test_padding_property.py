@@ -7,7 +7,7 @@ import pytest
 
 from support.marks import check_file, write_example
 
-SIZE, TILE = 20, 32
+SIZE, TILE = 21, 32
 PADDINGS = {"ZERO": 0.0, "NEG_INF": -np.inf, "POS_INF": np.inf, "NAN": np.nan, "UNDETERMINED": None}
 STEPS = [
     *(
@@ -35,7 +35,9 @@ class NumPyTiles:
 def padding_matters(padding, steps, reduction):
     generator = np.random.default_rng(0)
     for centre in (-3, -1, -0.1, 0.1, 1, 3):
-        for fill in (np.nan, 7.0, -7.0) if PADDINGS[padding] is None else (PADDINGS[padding],):
+        for fill in (
+            (np.nan, 0.0, 7.0, -7.0, 1e9, -1e9) if PADDINGS[padding] is None else (PADDINGS[padding],)
+        ):
             for s in (-0.7, 0.7):
                 valid = np.arange(TILE) < SIZE
                 x = np.where(valid, centre * generator.uniform(0.9, 1.1, TILE), fill)

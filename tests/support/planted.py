@@ -30,7 +30,9 @@ def variants(path):
             text += line
     yield Variant(path.stem, text, None, 0)
     for number, start, rule, replacements in changes:
-        yield Variant(f"{path.stem}:{number}", _changed(text, start, replacements), rule, text.count("\n", 0, start) + 1)
+        yield Variant(
+            f"{path.stem}:{number}", _changed(text, start, replacements), rule, text.count("\n", 0, start) + 1
+        )
 
 
 def _changed(text, start, replacements):

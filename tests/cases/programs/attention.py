@@ -75,7 +75,9 @@ def attention(q, k, v, causal):
 def partition(q, k, lengths):
     sequences, capacity, d = k.shape
     mass = torch.zeros(sequences, ct.cdiv(capacity, 16), device=q.device)
-    ct.launch(torch.cuda.current_stream(), (sequences, ct.cdiv(capacity, 16)), decode, (q, k, lengths, mass, d, 16))
+    ct.launch(
+        torch.cuda.current_stream(), (sequences, ct.cdiv(capacity, 16)), decode, (q, k, lengths, mass, d, 16)
+    )
     return mass.sum(1)
 
 

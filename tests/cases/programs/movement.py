@@ -100,7 +100,9 @@ def main():
 
     heads = torch.rand(3, 2, 16, device="cuda")
     wanted = torch.cat([-heads[..., 8:], heads[..., :8]], -1)
-    ct.launch(stream, (3, 2), rotate, (heads, torch.zeros(3, 8, device="cuda"), torch.ones(3, 8, device="cuda"), 8))
+    ct.launch(
+        stream, (3, 2), rotate, (heads, torch.zeros(3, 8, device="cuda"), torch.ones(3, 8, device="cuda"), 8)
+    )
     assert heads.equal(wanted)
 
     tokens, routed = torch.rand(3, 20, device="cuda"), torch.empty(60, device="cuda")

@@ -66,7 +66,7 @@ def rms_norm(X, Y, WIDTH: Int):
         # bug tile-out-of-bounds: (row, 0) => (row, 1)
         # bug tile-out-of-bounds: (row, 0) => (0, row)
         x = ct.load(X, (row, 0), (1, WIDTH), padding_mode=PAD).astype(ct.float32)
-        # bug low-precision-accumulator: x * x, => (x * x).astype(X.dtype),
+        # bug low-precision-accumulator: x * x, => (x * x).astype(X.dtype), && X.shape[1] => ct.float32(X.shape[1])
         square = ct.sum(x * x, axis=1, keepdims=True) / X.shape[1]
         # bug constant-loses-value: square + 1e-8 => square.astype(Y.dtype) + 1e-8
         scale = ct.rsqrt(square + 1e-8)
@@ -79,7 +79,7 @@ def forward(x, w, b):
     y = torch.empty_like(x)
     mean = torch.empty(rows, dtype=torch.float32, device=x.device)
     rstd = torch.empty(rows, dtype=torch.float32, device=x.device)
-    # bug aliased-arguments: y, mean, rstd => y, mean, mean
+    # bug aliased-arguments: b, y, mean => b, x, mean && return y => return x
     # bug unused-grid-axis: (rows,) => (1, rows)
     ct.launch(torch.cuda.current_stream(), (rows,), layer_norm, (x, w, b, y, mean, rstd, 1e-5, 64))
     return y, mean, rstd

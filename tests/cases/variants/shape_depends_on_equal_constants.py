@@ -58,3 +58,75 @@ def one_value_for_both(X, Y, width: Int, other_width: Int):
 def add(x, y):
     (n,) = x.shape
     ct.launch(torch.cuda.current_stream(), (1,), one_value_for_both, (x, y, n, n))
+
+
+ROWS = 64
+COLUMNS = 64
+
+
+# tile-sig: A: float32[32, 32], B: float32[32, 32], C: float32[32, 32], tm=16, tn=16, tk=8
+@ct.kernel
+def accumulator_is_transposed(A, B, C, tm: Int, tn: Int, tk: Int):
+    acc = ct.zeros((tn, tm), ct.float32)
+    for k in range(4):
+        a, b = ct.load(A, (0, k), (tm, tk)), ct.load(B, (k, 0), (tk, tn))
+        acc = ct.mma(a, b, acc)  # expect: shape-depends-on-equal-constants
+    ct.store(C, (0, 0), acc)
+
+
+# tile-sig: X: float32[32, 32], tm=16, tn=16
+@ct.kernel
+def reshaped_with_the_wrong_constant(X, tm: Int, tn: Int):
+    x = ct.load(X, (0, 0), (1, tn)).reshape((tm, 1))  # expect: shape-depends-on-equal-constants
+    ct.store(X, (0, 0), x)
+
+
+# tile-sig: X: float32[32, 32], tm=16, tn=16
+@ct.kernel
+def reshaped_with_a_repeated_constant(X, tm: Int, tn: Int):
+    x = ct.load(X, (0, 0), (tm, tn)).reshape((tm * tm, 1))  # expect: shape-depends-on-equal-constants
+    ct.store(X, (0, 0), x)
+
+
+# tile-sig: X: float32[32, 32], Out: float32[32], tm=16, tn=16
+@ct.kernel
+def loop_carries_the_wrong_axis(X, Out, tm: Int, tn: Int):
+    total = ct.zeros((tm,), ct.float32)
+    for j in range(2):
+        total += ct.sum(ct.load(X, (0, j), (tm, tn)), axis=0)  # expect: shape-depends-on-equal-constants
+    ct.store(Out, (0,), total)
+
+
+# tile-sig: X: float32[32, 32], tm=16, tn=16
+@ct.kernel
+def mask_for_the_wrong_axis(X, tm: Int, tn: Int):
+    x = ct.load(X, (0, 0), (tm, tn))
+    keep = ct.arange(tm, dtype=ct.int32) < 10
+    ct.store(X, (0, 0), ct.where(keep, x, 0.0))  # expect: shape-depends-on-equal-constants
+
+
+# tile-sig: X: float32[32, 32], tm=16, tn=16
+@ct.kernel
+def only_when_they_are_equal(X, tm: Int, tn: Int):
+    x = ct.load(X, (0, 0), (tm, tn))
+    if tm == tn:
+        x += x.transpose()
+    ct.store(X, (0, 0), x)
+
+
+# tile-sig: X: float32[32, 32], T=16
+@ct.kernel
+def one_constant_for_both_axes(X, T: Int):
+    x = ct.load(X, (0, 0), (T, T))
+    ct.store(X, (0, 0), x + x.transpose())
+
+
+@ct.kernel
+def equal_numbers_from_the_host(X, tm: Int, tn: Int):
+    x = ct.load(X, (ct.bid(0), 0), (tm, tn))
+    ct.store(X, (ct.bid(0), 0), x / ct.sum(x, axis=1))  # expect: shape-depends-on-equal-constants
+
+
+def normalize():
+    x = torch.rand(128, 64, device="cuda")
+    ct.launch(torch.cuda.current_stream(), (2,), equal_numbers_from_the_host, (x, ROWS, COLUMNS))

@@ -3,6 +3,7 @@
 import math
 
 import cuda.tile as ct
+import torch
 
 Int = ct.Constant[int]
 ZERO = ct.PaddingMode.ZERO
@@ -327,3 +328,335 @@ def constants_are_asserted_to_divide(X, Out, N: Int, T: Int):
     for j in range(ct.cdiv(N, T)):
         total += ct.sum(ct.load(X, (j,), (T,)))
     ct.store(Out, (0,), total)
+
+
+@ct.kernel
+def a_mask_shows_that_sizes_are_ragged(X, Out, T: Int):
+    x = ct.load(X, (ct.bid(0), 0), (1, T))  # expect: undefined-padding
+    valid = ct.arange(T, dtype=ct.int32)[None, :] < X.shape[1]
+    ct.store(Out, (ct.bid(0),), ct.sum(x * valid, axis=1))
+
+
+@ct.kernel
+def the_other_factor_shows_that_sizes_are_ragged(A, B, C, T: Int):
+    acc = ct.zeros((T, T), ct.float32)
+    for k in range(ct.num_tiles(A, 1, (T, T))):
+        a = ct.load(A, (ct.bid(0), k), (T, T), padding_mode=ZERO)
+        b = ct.load(B, (k, ct.bid(1)), (T, T))  # expect: undefined-padding
+        acc = ct.mma(a, b, acc)
+    ct.store(C, (ct.bid(0), ct.bid(1)), acc)
+
+
+# tile-sig: X: float32[M, 1000], Out: float32[M], n=1000
+@ct.kernel
+def masked_after_the_maximum(X, Out, n):
+    x = ct.load(X, (ct.bid(0), 0), (1, 1024))  # expect: undefined-padding
+    e = ct.exp(x - ct.max(x, axis=1, keepdims=True))
+    ct.store(Out, (ct.bid(0),), ct.sum(ct.where(ct.arange(1024, dtype=ct.int32) < n, e, 0.0), axis=1))
+
+
+# tile-sig: X: float32[100], Out: float32[1]
+@ct.kernel
+def clamping_does_not_clear(X, Out):
+    x = ct.load(X, (0,), (128,))  # expect: undefined-padding
+    ct.store(Out, (0,), ct.sum(ct.minimum(ct.maximum(x, -1.0), 1.0)))
+
+
+# tile-sig: X: float32[100], Out: float32[1]
+@ct.kernel
+def arms_are_swapped(X, Out):
+    x = ct.load(X, (0,), (128,))  # expect: undefined-padding
+    ct.store(Out, (0,), ct.sum(ct.where(ct.arange(128, dtype=ct.int32) < 100, 0.0, x)))
+
+
+# tile-sig: X: float32[100], Out: float32[1]
+@ct.kernel
+def choice_by_the_data_does_not_clear(X, Out):
+    x = ct.load(X, (0,), (128,))  # expect: undefined-padding
+    ct.store(Out, (0,), ct.sum(ct.where(x > 0, x, 0.0)))
+
+
+# tile-sig: X: float32[100], Keep: bool_[100], Out: float32[1]
+@ct.kernel
+def loaded_mask_is_false_outside(X, Keep, Out):
+    keep = ct.load(Keep, (0,), (128,), padding_mode=ZERO)
+    ct.store(Out, (0,), ct.sum(ct.where(keep, ct.load(X, (0,), (128,)), 0.0)))
+
+
+# tile-sig: X: float32[100], Out: float32[1]
+@ct.kernel
+def extracted_part_is_inside(X, Out):
+    ct.store(Out, (0,), ct.sum(ct.extract(ct.load(X, (0,), (128,)), (0,), (64,))))
+
+
+# tile-sig: X: float32[100], Out: float32[1]
+@ct.kernel
+def extracted_part_is_ragged(X, Out):
+    x = ct.load(X, (0,), (128,))  # expect: undefined-padding
+    ct.store(Out, (0,), ct.sum(ct.extract(x, (1,), (64,))))
+
+
+# tile-sig: X: float32[100], Out: float32[1], relu: bool_
+@ct.kernel
+def both_arms_keep_the_padding(X, Out, relu):
+    x = ct.load(X, (0,), (128,))  # expect: undefined-padding
+    if relu:
+        x = ct.maximum(x, 0.0)
+    ct.store(Out, (0,), ct.sum(x))
+
+
+# tile-sig: X: float32[100], Out: float32[1], masked: bool_
+@ct.kernel
+def only_a_flag_masks(X, Out, masked):
+    x = ct.load(X, (0,), (128,))
+    if masked:
+        x = ct.where(ct.arange(128, dtype=ct.int32) < 100, x, 0.0)
+    ct.store(Out, (0,), ct.sum(x))
+
+
+# tile-sig: X: float32[100], Y: float32[100]
+@ct.kernel
+def sum_decides_a_branch(X, Y):
+    x = ct.load(X, (0,), (128,))  # expect: undefined-padding
+    if ct.sum(x) > 0:
+        ct.store(Y, (0,), x)
+
+
+# tile-sig: X: float32[N], Y: float32[N], T=64
+@ct.kernel
+def carry_of_the_last_tile_is_unused(X, Y, T: Int):
+    carry = 0.0
+    for j in range(ct.num_tiles(X, 0, (T,))):
+        x = ct.load(X, (j,), (T,))
+        ct.store(Y, (j,), ct.cumsum(x, 0) + carry)
+        carry += ct.sum(x)
+
+
+# tile-sig: X: float32[N], Y: float32[N], Total: float32[1], T=64
+@ct.kernel
+def carry_of_the_last_tile_is_stored(X, Y, Total, T: Int):
+    carry = 0.0
+    for j in range(ct.num_tiles(X, 0, (T,))):
+        x = ct.load(X, (j,), (T,))  # expect: undefined-padding
+        ct.store(Y, (j,), ct.cumsum(x, 0) + carry)
+        carry += ct.sum(x)
+    ct.store(Total, (0,), carry)
+
+
+# tile-sig: X: float32[100], Out: float32[1]
+@ct.kernel
+def last_element_of_a_scan(X, Out):
+    x = ct.load(X, (0,), (128,))  # expect: undefined-padding
+    ct.store(Out, (0,), ct.extract(ct.cumsum(x, 0), (127,), (1,)))
+
+
+# tile-sig: X: float32[100], Out: float32[1]
+@ct.kernel
+def maximum_of_a_scan(X, Out):
+    x = ct.load(X, (0,), (128,))  # expect: undefined-padding
+    ct.store(Out, (0,), ct.max(ct.cumsum(x, 0)))
+
+
+# tile-sig: X: float32[100, 64], Out: float32[1]
+@ct.kernel
+def rows_then_columns(X, Out):
+    x = ct.load(X, (0, 0), (128, 64))  # expect: undefined-padding
+    ct.store(Out, (0,), ct.max(ct.sum(x, axis=1)))
+
+
+# tile-sig: X: float32[N], Out: float32[1], T=64
+@ct.kernel
+def loaded_one_round_ahead(X, Out, T: Int):
+    total, x = 0.0, ct.load(X, (0,), (T,), padding_mode=ZERO)
+    for j in range(1, ct.num_tiles(X, 0, (T,))):
+        total += ct.sum(x)
+        x = ct.load(X, (j,), (T,))  # expect: undefined-padding
+    ct.store(Out, (0,), total + ct.sum(x))
+
+
+# tile-sig: X: float32[200], Out: float32[1]
+@ct.kernel
+def unrolled(X, Out):
+    total = ct.zeros((64,), ct.float32)
+    for j in ct.static_iter(range(4)):
+        total += ct.load(X, (j,), (64,))  # expect: undefined-padding
+    ct.store(Out, (0,), ct.sum(total))
+
+
+# tile-sig: X: float32[M, 1000], Out: float32[M], N=1000, T=256
+@ct.kernel
+def steps_in_elements(X, Out, N: Int, T: Int):
+    total = 0.0
+    for start in range(0, N, T):
+        total += ct.sum(ct.load(X, (ct.bid(0), start // T), (1, T)))  # expect: undefined-padding
+    ct.store(Out, (ct.bid(0),), total)
+
+
+# tile-sig: X: float32[M, N], Out: float32[M], T=64
+@ct.kernel
+def backwards(X, Out, T: Int):
+    total, steps = 0.0, ct.cdiv(X.shape[1], T)
+    for j in range(steps):
+        total += ct.sum(ct.load(X, (ct.bid(0), steps - 1 - j), (1, T)))  # expect: undefined-padding
+    ct.store(Out, (ct.bid(0),), total)
+
+
+# tile-sig: X: float32[M, N], Out: float32[M], n: int32, T=64
+@ct.kernel
+def length_is_passed_beside_the_array(X, Out, n, T: Int):
+    total = 0.0
+    for j in range((n + T - 1) // T):
+        total += ct.sum(ct.load(X, (ct.bid(0), j), (1, T)))  # expect: undefined-padding
+    ct.store(Out, (ct.bid(0),), total)
+
+
+# tile-sig: X: float32[N], Out: float32[1], T=64
+@ct.kernel
+def persistent(X, Out, T: Int):
+    total = ct.zeros((T,), ct.float32)
+    for j in range(ct.bid(0), ct.num_tiles(X, 0, (T,)), ct.num_blocks(0)):
+        total += ct.load(X, (j,), (T,))  # expect: undefined-padding
+    ct.atomic_add(Out, (0,), ct.sum(total))
+
+
+# tile-sig: X: float32[N], Starts: int32[S], Out: float32[S], T=64
+@ct.kernel
+def segments(X, Starts, Out, T: Int):
+    i = ct.bid(0)
+    part = X.slice(0, ct.load(Starts, (i,), ()), ct.load(Starts, (i + 1,), ()))
+    total = 0.0
+    for j in range(ct.num_tiles(part, 0, (T,))):
+        total += ct.sum(ct.load(part, (j,), (T,)))  # expect: undefined-padding
+    ct.store(Out, (i,), total)
+
+
+# tile-sig: Xs: list[float32[100]], Out: float32[4]
+@ct.kernel
+def item_of_a_list(Xs, Out):
+    x = ct.load(Xs[ct.bid(0)], (0,), (128,))  # expect: undefined-padding
+    ct.store(Out, (ct.bid(0),), ct.sum(x))
+
+
+# tile-sig: A: float16[M, K], B: float16[K, N], C: float32[M, N]
+@ct.kernel
+def factors_are_cleared_with_where(A, B, C):
+    acc = ct.zeros((16, 16), ct.float32)
+    for k in range(ct.num_tiles(A, 1, (16, 32))):
+        left = ct.arange(32, dtype=ct.int32) < A.shape[1] - 32 * k
+        a = ct.where(left[None, :], ct.load(A, (0, k), (16, 32)), 0)
+        b = ct.where(left[:, None], ct.load(B, (k, 0), (32, 16)), 0)
+        acc = ct.mma(a, b, acc)
+    ct.store(C, (0, 0), acc)
+
+
+# tile-sig: A: int8[16, 40], B: int8[40, 16], C: int32[16, 16]
+@ct.kernel
+def integer_factor_meets_zero(A, B, C):
+    a, b = ct.load(A, (0, 0), (16, 64), padding_mode=ZERO), ct.load(B, (0, 0), (64, 16))
+    ct.store(C, (0, 0), ct.mma(a, b, ct.zeros((16, 16), ct.int32)))
+
+
+# tile-sig: A: float16[M, K], B: float16[K, N], C: float32[M, N], K=96
+@ct.kernel
+def constant_names_a_round_size(A, B, C, K: Int):
+    acc = ct.zeros((16, 16), ct.float32)
+    for k in range(K // 32):
+        acc = ct.mma(ct.load(A, (0, k), (16, 32)), ct.load(B, (k, 0), (32, 16)), acc)
+    ct.store(C, (0, 0), acc)
+
+
+# tile-sig: X: float32[M, D], Out: float32[M], D=64
+@ct.kernel
+def tile_is_the_row(X, Out, D: Int):
+    ct.store(Out, (ct.bid(0),), ct.sum(ct.load(X, (ct.bid(0), 0), (1, D)), axis=1))
+
+
+# tile-sig: X: float32[N], Out: float32[1], T=64
+@ct.kernel
+def promised_to_divide(X, Out, T: Int):
+    n = ct.assume_divisible_by(X.shape[0], T)
+    total = 0.0
+    for j in range(ct.cdiv(n, T)):
+        total += ct.sum(ct.load(X, (j,), (T,)))
+    ct.store(Out, (0,), total)
+
+
+# tile-sig: X: float32[100], Out: float32[1]
+@ct.kernel
+def positions_are_compared_as_floats(X, Out):
+    x = ct.load(X, (0,), (128,))
+    ct.store(Out, (0,), ct.sum(ct.where(ct.arange(128, dtype=ct.float32) < 100.0, x, 0.0)))
+
+
+# tile-sig: X: float32[M, 100], Picks: int32[M], Out: float32[M]
+@ct.kernel
+def one_lane_is_picked(X, Picks, Out):
+    x = ct.load(X, (ct.bid(0), 0), (1, 128))
+    picked = ct.arange(128, dtype=ct.int32) == ct.load(Picks, (ct.bid(0),), ())
+    ct.store(Out, (ct.bid(0),), ct.sum(ct.where(picked, x, 0.0), axis=1))
+
+
+# tile-sig: X: float32[M, 100], Out: float32[M]
+@ct.kernel
+def mask_by_the_other_size(X, Out):
+    x = ct.load(X, (ct.bid(0), 0), (1, 128))  # expect: undefined-padding
+    ct.store(Out, (ct.bid(0),), ct.sum(ct.where(ct.arange(128, dtype=ct.int32) < 128, x, 0.0), axis=1))
+
+
+# tile-sig: Q: float32[M, 80], K: float32[N, 80], S: float32[M, N]
+@ct.kernel
+def head_size_is_no_power_of_two(Q, K, S):
+    q = ct.load(Q, (ct.bid(0), 0), (16, 128))  # expect: undefined-padding
+    k = ct.load(K, (ct.bid(1), 0), (16, 128))  # expect: undefined-padding
+    ct.store(S, (ct.bid(0), ct.bid(1)), q @ k.transpose())
+
+
+@ct.kernel
+def guarded_by_raising(X, Out, T: Int):
+    ct.atomic_add(Out, (0,), ct.sum(ct.load(X, (ct.bid(0),), (T,))))
+
+
+@ct.kernel
+def padded_on_the_host(X, Out, T: Int):
+    ct.atomic_add(Out, (0,), ct.sum(ct.load(X, (ct.bid(0),), (T,))))
+
+
+@ct.kernel
+def flag_from_the_host(X, Out, T: Int, EVEN: ct.Constant[bool]):
+    x = ct.load(X, (ct.bid(0),), (T,), padding_mode=ct.PaddingMode.UNDETERMINED if EVEN else ZERO)
+    ct.atomic_add(Out, (0,), ct.sum(x))
+
+
+@ct.kernel
+def asserted_power_of_two(X, Out, T: Int):
+    ct.store(Out, (ct.bid(0),), ct.sum(ct.load(X, (ct.bid(0), 0), (1, T)), axis=1))
+
+
+@ct.kernel
+def assert_is_for_a_smaller_tile(X, Out, T: Int):
+    x = ct.load(X, (ct.bid(0),), (T,))  # expect: undefined-padding
+    ct.atomic_add(Out, (0,), ct.sum(x))
+
+
+@ct.kernel
+def fixed_tile_for_any_row(X, Out, T: Int):
+    x = ct.load(X, (ct.bid(0), 0), (1, T))  # expect: undefined-padding
+    ct.store(Out, (ct.bid(0),), ct.sum(x, axis=1))
+
+
+def hosts(a, b, c, d, e, f, out):
+    stream = torch.cuda.current_stream()
+    if a.shape[0] % 64:
+        raise ValueError("the length must be a multiple of 64")
+    ct.launch(stream, (ct.cdiv(a.shape[0], 64),), guarded_by_raising, (a, out, 64))
+    b = torch.nn.functional.pad(b, (0, -b.shape[0] % 64))
+    ct.launch(stream, (ct.cdiv(b.shape[0], 64),), padded_on_the_host, (b, out, 64))
+    ct.launch(stream, (ct.cdiv(c.shape[0], 64),), flag_from_the_host, (c, out, 64, c.shape[0] % 64 == 0))
+    rows, n = d.shape
+    assert n & (n - 1) == 0 and n <= 4096
+    ct.launch(stream, (rows,), asserted_power_of_two, (d, out, 1 << (n - 1).bit_length()))
+    assert e.shape[0] % 16 == 0
+    ct.launch(stream, (ct.cdiv(e.shape[0], 64),), assert_is_for_a_smaller_tile, (e, out, 64))
+    rows, n = f.shape
+    assert n <= 1024
+    ct.launch(stream, (rows,), fixed_tile_for_any_row, (f, out, 1024))

@@ -3,9 +3,11 @@
 import math
 
 import cuda.tile as ct
+import torch
 from cuda.tile import PaddingMode
 
 Int = ct.Constant[int]
+ZERO = ct.PaddingMode.ZERO
 
 
 def ramp():
@@ -261,3 +263,310 @@ def fetch(X, width):
 @ct.kernel
 def padding_mode_shows_that_sizes_are_ragged(X, Out, T: Int):
     ct.store(Out, (0,), ct.sum(ct.exp(fetch(X, T))))
+
+
+# tile-sig: X: int32[100], Out: int32[1]
+@ct.kernel
+def count_of_a_wanted_value(X, Out):
+    x = ct.load(X, (0,), (128,), padding_mode=ZERO)  # expect: wrong-padding-identity
+    ct.store(Out, (0,), ct.sum(x == 0))
+
+
+# tile-sig: X: float32[100], Out: int32[1], limit: float32
+@ct.kernel
+def count_below_a_limit(X, Out, limit):
+    x = ct.load(X, (0,), (128,), padding_mode=ZERO)  # expect: wrong-padding-identity
+    ct.store(Out, (0,), ct.sum(x < limit))
+
+
+# tile-sig: X: float32[100], Out: int32[1], limit: float32
+@ct.kernel
+def count_above_a_limit(X, Out, limit):
+    ct.store(Out, (0,), ct.sum(ct.load(X, (0,), (128,), padding_mode=ct.PaddingMode.NEG_INF) > limit))
+
+
+# tile-sig: X: float32[100], Out: int32[1]
+@ct.kernel
+def all_are_positive(X, Out):
+    x = ct.load(X, (0,), (128,), padding_mode=ZERO)  # expect: wrong-padding-identity
+    ct.store(Out, (0,), ct.min((x > 0).astype(ct.int32)))
+
+
+# tile-sig: X: float32[100], Out: int32[1]
+@ct.kernel
+def any_is_negative(X, Out):
+    ct.store(Out, (0,), ct.max((ct.load(X, (0,), (128,), padding_mode=ZERO) < 0).astype(ct.int32)))
+
+
+# tile-sig: X: float32[100], Out: float32[1]
+@ct.kernel
+def maximum_of_exponentials(X, Out):
+    x = ct.load(X, (0,), (128,), padding_mode=ZERO)  # expect: wrong-padding-identity
+    ct.store(Out, (0,), ct.max(ct.exp(x)))
+
+
+# tile-sig: X: float32[100], Out: float32[1]
+@ct.kernel
+def infinity_through_tanh(X, Out):
+    x = ct.load(X, (0,), (128,), padding_mode=ct.PaddingMode.NEG_INF)  # expect: wrong-padding-identity
+    ct.store(Out, (0,), ct.sum(ct.exp(30 * ct.tanh(x / 30) + 30)))
+
+
+# tile-sig: X: float32[100], Out: float32[1]
+@ct.kernel
+def infinity_times_its_exponential(X, Out):
+    x = ct.load(X, (0,), (128,), padding_mode=ct.PaddingMode.NEG_INF)  # expect: wrong-padding-identity
+    ct.store(Out, (0,), ct.sum(ct.exp(x) * x))
+
+
+# tile-sig: X: float32[100], W: float32[100], Out: float32[1]
+@ct.kernel
+def infinity_times_zero(X, W, Out):
+    x = ct.load(X, (0,), (128,), padding_mode=ct.PaddingMode.NEG_INF)  # expect: wrong-padding-identity
+    ct.store(Out, (0,), ct.sum(x * ct.load(W, (0,), (128,), padding_mode=ZERO)))
+
+
+# tile-sig: X: float32[100], Bias: float32[100], Out: float32[1], heat: float32
+@ct.kernel
+def scaled_and_biased_scores(X, Bias, Out, heat):
+    x = ct.load(X, (0,), (128,), padding_mode=ct.PaddingMode.NEG_INF)
+    x = x / heat + ct.load(Bias, (0,), (128,), padding_mode=ZERO)
+    ct.store(Out, (0,), ct.sum(ct.exp(x - ct.max(x))))
+
+
+# tile-sig: X: float32[100], Y: float32[100], Out: float32[1]
+@ct.kernel
+def greatest_distance(X, Y, Out):
+    x, y = ct.load(X, (0,), (128,), padding_mode=ZERO), ct.load(Y, (0,), (128,), padding_mode=ZERO)
+    ct.store(Out, (0,), ct.max(ct.abs(x - y)) + ct.max((x - y) * (x - y)) + ct.sum(ct.sqrt(x * x + y * y)))
+
+
+# tile-sig: X: float32[100], Y: float32[100], Out: float32[1]
+@ct.kernel
+def sum_of_ratios(X, Y, Out):
+    x = ct.load(X, (0,), (128,), padding_mode=ZERO)
+    y = ct.load(Y, (0,), (128,), padding_mode=ZERO)  # expect: wrong-padding-identity
+    ct.store(Out, (0,), ct.sum(x / y))
+
+
+# tile-sig: X: float32[100], Y: float32[100], Out: float32[1], eps: float32
+@ct.kernel
+def sum_of_guarded_ratios(X, Y, Out, eps):
+    x, y = ct.load(X, (0,), (128,), padding_mode=ZERO), ct.load(Y, (0,), (128,), padding_mode=ZERO)
+    ct.store(Out, (0,), ct.sum(x / (y + eps)) + ct.sum(x * ct.log(y + eps)) + ct.sum(x * ct.rsqrt(y + eps)))
+
+
+# tile-sig: X: float32[100], Out: float32[1]
+@ct.kernel
+def hinge(X, Out):
+    x = ct.load(X, (0,), (128,), padding_mode=ZERO)  # expect: wrong-padding-identity
+    ct.store(Out, (0,), ct.sum(ct.maximum(1 - x, 0)))
+
+
+# tile-sig: X: float32[100], Out: float32[1], limit: float32
+@ct.kernel
+def clamped_to_limits(X, Out, limit):
+    x = ct.load(X, (0,), (128,), padding_mode=ZERO)
+    ct.store(Out, (0,), ct.sum(ct.minimum(ct.maximum(x, -limit), limit)))
+
+
+# tile-sig: X: float32[100], Out: float32[1], delta: float32
+@ct.kernel
+def huber(X, Out, delta):
+    x = ct.abs(ct.load(X, (0,), (128,), padding_mode=ZERO))
+    ct.store(Out, (0,), ct.sum(ct.where(x < delta, 0.5 * x * x, delta * (x - 0.5 * delta))))
+
+
+# tile-sig: X: float32[100], Out: float32[1]
+@ct.kernel
+def mean_absolute_deviation(X, Out):
+    x = ct.load(X, (0,), (128,), padding_mode=ZERO)  # expect: wrong-padding-identity
+    ct.store(Out, (0,), ct.sum(ct.abs(x - ct.sum(x) / 100)))
+
+
+# tile-sig: X: float32[100], Out: float32[1]
+@ct.kernel
+def greatest_deviation(X, Out):
+    x = ct.load(X, (0,), (128,), padding_mode=ZERO)  # expect: wrong-padding-identity
+    ct.store(Out, (0,), ct.max(ct.abs(x - ct.sum(x) / 100)))
+
+
+# tile-sig: X: float32[100], Y: float32[100], Out: float32[1]
+@ct.kernel
+def one_factor_of_a_covariance_is_cleared(X, Y, Out):
+    x, y = ct.load(X, (0,), (128,), padding_mode=ZERO), ct.load(Y, (0,), (128,), padding_mode=ZERO)
+    ct.store(Out, (0,), ct.sum((x - ct.sum(x) / 100) * y))
+
+
+# tile-sig: X: float32[100], Out: float32[1]
+@ct.kernel
+def only_the_sum_is_masked(X, Out):
+    x = ct.load(X, (0,), (128,), padding_mode=ZERO)  # expect: wrong-padding-identity
+    top = ct.max(x)
+    ct.store(Out, (0,), top + ct.log(ct.sum(ct.where(ramp() < 100, ct.exp(x - top), 0.0))))
+
+
+# tile-sig: X: float32[100], Out: float32[1]
+@ct.kernel
+def only_the_maximum_is_masked(X, Out):
+    x = ct.load(X, (0,), (128,), padding_mode=ZERO)  # expect: wrong-padding-identity
+    ct.store(Out, (0,), ct.sum(ct.exp(x - ct.max(ct.where(ramp() < 100, x, -math.inf)))))
+
+
+# tile-sig: X: int32[100], Out: int32[1]
+@ct.kernel
+def integer_sentinels(X, Out):
+    low = ct.min(ct.gather(X, ramp(), padding_value=2**31 - 1))
+    ct.store(Out, (0,), ct.max(ct.gather(X, ramp(), padding_value=-1)) - low)
+
+
+# tile-sig: X: float32[100], Out: float32[1]
+@ct.kernel
+def one_into_a_sum(X, Out):
+    x = ct.gather(X, ramp(), padding_value=1.0)  # expect: wrong-padding-identity
+    ct.store(Out, (0,), ct.sum(x))
+
+
+# tile-sig: X: float32[N], Out: float32[1], T=64
+@ct.kernel
+def running_maximum_starts_at_zero(X, Out, T: Int):
+    best = 0.0
+    for j in range(ct.num_tiles(X, 0, (T,))):
+        best = max(best, ct.max(ct.load(X, (j,), (T,), padding_mode=ZERO)))
+    ct.store(Out, (0,), best)
+
+
+# tile-sig: X: float32[N], Out: float32[1], T=64
+@ct.kernel
+def product_by_lanes(X, Out, T: Int):
+    product = ct.ones((T,), ct.float32)
+    for j in range(ct.num_tiles(X, 0, (T,))):
+        product *= ct.load(X, (j,), (T,), padding_mode=ZERO)  # expect: wrong-padding-identity
+    ct.store(Out, (0,), ct.prod(product))
+
+
+# tile-sig: X: float32[N], Out: float32[1], T=64
+@ct.kernel
+def exponentials_by_lanes(X, Out, T: Int):
+    total = ct.zeros((T,), ct.float32)
+    for j in range(ct.num_tiles(X, 0, (T,))):
+        total += ct.exp(ct.load(X, (j,), (T,), padding_mode=ZERO))  # expect: wrong-padding-identity
+    ct.store(Out, (0,), ct.sum(total))
+
+
+# tile-sig: X: float32[N], Out: float32[1], T=64
+@ct.kernel
+def online_softmax_by_lanes(X, Out, T: Int):
+    top, mass = ct.full((T,), -1e30, ct.float32), ct.zeros((T,), ct.float32)
+    for j in range(ct.num_tiles(X, 0, (T,))):
+        x = ct.load(X, (j,), (T,), padding_mode=ct.PaddingMode.NEG_INF)
+        new_top = ct.maximum(top, x)
+        mass = mass * ct.exp(top - new_top) + ct.exp(x - new_top)
+        top = new_top
+    ct.store(Out, (0,), ct.sum(mass * ct.exp(top - ct.max(top))))
+
+
+# tile-sig: X: float32[N], Out: float32[1], T=64
+@ct.kernel
+def welford_by_lanes(X, Out, T: Int):
+    mean, count = ct.zeros((T,), ct.float32), ct.zeros((T,), ct.float32)
+    for j in range(ct.num_tiles(X, 0, (T,))):
+        x = ct.load(X, (j,), (T,), padding_mode=ZERO)
+        valid = j * T + ct.arange(T, dtype=ct.int32) < X.shape[0]
+        count += valid.astype(ct.float32)
+        mean = ct.where(valid, mean + (x - mean) / count, mean)
+    ct.store(Out, (0,), ct.sum(mean * count) / ct.sum(count))
+
+
+# tile-sig: X: float32[P, 16], Centres: float32[10, 16], Out: int32[P]
+@ct.kernel
+def nearest_centre(X, Centres, Out):
+    x = ct.load(X, (ct.bid(0), 0), (1, 16))
+    centres = ct.load(Centres, (0, 0), (16, 16), padding_mode=ZERO)  # expect: wrong-padding-identity
+    ct.store(Out, (ct.bid(0),), ct.argmin(ct.sum((centres - x) ** 2, axis=1)))
+
+
+# tile-sig: X: float32[100], Out: float32[2]
+@ct.kernel
+def second_largest(X, Out):
+    x = ct.load(X, (0,), (128,), padding_mode=ct.PaddingMode.NEG_INF)
+    for place in range(2):
+        ct.store(Out, (place,), ct.max(x))
+        x = ct.where(ramp() == ct.argmax(x), -math.inf, x)
+
+
+# tile-sig: X: float32[100], Out: float32[1]
+@ct.kernel
+def padding_is_counted_and_subtracted(X, Out):
+    x = ct.load(X, (0,), (128,), padding_mode=ZERO)
+    ct.store(Out, (0,), ct.sum(ct.exp(x)) - (128 - X.shape[0]))
+
+
+# tile-sig: X: float32[100], Out: float32[1]
+@ct.kernel
+def a_product_is_subtracted_for_another_reason(X, Out):
+    x = ct.load(X, (0,), (128,), padding_mode=ZERO)  # expect: wrong-padding-identity
+    ct.store(Out, (0,), ct.sum(ct.exp(x)) - 0.1 * ct.sum(x * x))
+
+
+# tile-sig: X: float32[100], Y: float32[100]
+@ct.kernel
+def suffix_product(X, Y):
+    x = ct.load(X, (0,), (128,), padding_mode=ZERO)  # expect: wrong-padding-identity
+    ct.store(Y, (0,), ct.cumprod(x, 0, reverse=True))
+
+
+# tile-sig: X: float32[100], Out: float32[1]
+@ct.kernel
+def custom_maximum(X, Out):
+    x = ct.load(X, (0,), (128,), padding_mode=ZERO)  # expect: wrong-padding-identity
+    ct.store(Out, (0,), ct.reduce(x, 0, lambda a, b: ct.maximum(a, b), -math.inf))
+
+
+# tile-sig: X: float32[100], Out: float32[1]
+@ct.kernel
+def sum_of_cosines(X, Out):
+    x = ct.load(X, (0,), (128,), padding_mode=ZERO)  # expect: wrong-padding-identity
+    ct.store(Out, (0,), ct.sum(ct.cos(x)) + ct.sum(ct.sin(x)))
+
+
+# tile-sig: X: float32[100], Out: float32[1]
+@ct.kernel
+def sum_of_gelus(X, Out):
+    x = ct.load(X, (0,), (128,), padding_mode=ZERO)
+    ct.store(Out, (0,), ct.sum(0.5 * x * (1 + ct.tanh(0.79788456 * (x + 0.044715 * x**3)))))
+
+
+# tile-sig: X: float32[100], Out: float32[1]
+@ct.kernel
+def repeated_last_element_is_summed(X, Out):
+    x = ct.gather(X, ct.minimum(ramp(), 99))
+    ct.store(Out, (0,), ct.sum(ct.where(ramp() < 100, x, 0.0)))
+
+
+@ct.kernel
+def gathered_row_of_any_length(X, Y, T: Int):
+    at = ct.bid(0), ct.arange(T, dtype=ct.int32)
+    x = ct.gather(X, at)  # expect: wrong-padding-identity
+    e = ct.exp(x - ct.max(x))
+    ct.scatter(Y, at, e / ct.sum(e))
+
+
+@ct.kernel
+def gathered_row_in_a_library(X, Out, T: Int):
+    x = ct.gather(X, (ct.bid(0), ct.arange(T, dtype=ct.int32)))  # expect: info wrong-padding-identity
+    ct.store(Out, (ct.bid(0),), ct.max(x))
+
+
+@ct.kernel
+def rows_are_padded_and_columns_are_reduced(X, Out, ROWS: Int, D: Int):
+    x = ct.load(X, (ct.bid(0), 0), (ROWS, D), padding_mode=ZERO)  # expect: info wrong-padding-identity
+    ct.store(Out, (ct.bid(0),), ct.max(x, axis=1))
+
+
+def softmax(x, y):
+    rows, n = x.shape
+    assert n <= 8192
+    ct.launch(
+        torch.cuda.current_stream(), (rows,), gathered_row_of_any_length, (x, y, 1 << (n - 1).bit_length())
+    )

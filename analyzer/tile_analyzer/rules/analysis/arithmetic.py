@@ -37,12 +37,13 @@ class Arithmetic:
                     fact = apply("==", apply("%", fact, op.attributes["divisor"] or 1), 0)
                 if isinstance(fact, Sym) and not indices.varying(fact):
                     facts.append(fact)
-        return [part for fact in facts for part in _conjuncts(fact)]
+        return sorted((part for fact in facts for part in _conjuncts(fact)), key=_ties_symbols)
 
     @cached_property
     def extents(self) -> frozenset[str]:
         """The symbols that make tile shapes, and so are powers of two."""
         found: set[str] = set()
+        rounded: set[str] = set()
         makers = self.indices.structure.ops(Kind.LOAD, Kind.IOTA, Kind.RESHAPE, Kind.CONSTANT)
         pending = [dim for shape in {shape_of(op.results[0]) for op in makers} for dim in shape or ()]
         while pending:
@@ -50,9 +51,11 @@ class Arithmetic:
                 for atom in (atom for monomial in dim.terms for atom in monomial):
                     if atom.op not in OPERATORS:
                         found.add(atom.text)
-                    elif atom.op not in _ROUNDINGS:
-                        pending += atom.args
-        return frozenset(found)
+                    elif atom.op in _ROUNDINGS:
+                        rounded |= names(atom.args[-1] if atom.op in ("<<", "**") else atom.args[0])
+                    elif atom.op != "min" or not any(isinstance(arg, int) for arg in atom.args):
+                        pending += atom.args[atom.op == "select" :]
+        return frozenset(found - rounded)
 
     def facts_about(self, symbols: Iterable[str]) -> tuple[Sym, ...]:
         about = set(symbols)
@@ -71,19 +74,22 @@ class Arithmetic:
     def _sample(self, size: int, facts: tuple[Sym, ...]) -> Point | None:
         fixed = dict.fromkeys(self.extents, TILE_EXTENT) | {blocks.text: 1 for blocks in GRID_SIZES}
         point = Point(self.indices, size, fixed)
-        return point if all(point(fact) != 0 or self._repair(point, fact, facts) for fact in facts) else None
+        for at, fact in enumerate(facts):
+            if point(fact) == 0 and not self._repair(point, fact, facts[:at]):
+                return None
+        return point
 
-    def _repair(self, point: Point, fact: Sym, facts: tuple[Sym, ...]) -> bool:
-        """Moves one symbol to a nearby value at which the fact holds, and no other one is lost."""
+    def _repair(self, point: Point, fact: Sym, earlier: tuple[Sym, ...]) -> bool:
+        """Moves one symbol to a nearby value at which the fact holds, and no earlier one is lost."""
         if self._trials <= 0:
             return False
         size = point.values.size
         numbers = {abs(n) for atom in all_atoms(fact) for n in map(point, atom.args) if isinstance(n, int)}
         candidates = {0, 1, 2, *(n + offset for n in numbers for offset in (-1, 0, 1))}
         candidates |= {-(-size // n) * n for n in numbers if n} | {n // 2 for n in numbers}
-        nearest = sorted(candidates, key=lambda value: (abs(value - size), value))
+        nearest = sorted(candidates - {-1}, key=lambda value: (value == 0, abs(value - size), value))
         for name in sorted(names(fact), key=lambda name: (name in self.extents, name)):
-            kept = [fact, *(other for other in facts if name in names(other) and point(other))]
+            kept = [fact, *(other for other in earlier if name in names(other) and point(other))]
             trial = point.copy()
             for value in nearest:
                 if name not in self.extents or value.bit_count() == 1:
@@ -102,6 +108,13 @@ class Arithmetic:
             if None not in values and test(*values):
                 return point
         return None
+
+
+def _ties_symbols(fact: Sym) -> bool:
+    """Such a fact is met last, by moving whichever side is still free."""
+    return (
+        fact.atom is not None and fact.atom.op == "==" and all(type(side) is Sym for side in fact.atom.args)
+    )
 
 
 def _conjuncts(fact: Sym) -> Iterator[Sym]:

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from tile_analyzer.rules.analysis import Analysis
 from tile_analyzer.rules.analysis.algebra import all_atoms, multiply, names, slope, subtract
-from tile_analyzer.rules.analysis.arithmetic import RAGGED_SIZES, ROUND_SIZES
 from tile_analyzer.rules.analysis.indices import BLOCK_IDS, GRID_SIZES, Access, Indices
 from tile_analyzer.rules.analysis.points import Point
 from tile_compiler.ir.core import Kind, Op
 from tile_compiler.symbols import Dim
 
 _LARGE_GRID = 1 << 20
+_SIZES = (65536, 1000)  # Round, and long enough for several blocks; then ragged.
 
 Block = tuple[int, ...]
 
@@ -54,7 +54,7 @@ def clashes(analysis: Analysis, store: Op) -> Iterator[Clash]:
                 for name in indices.varying(at, "lane", "counter")
             ),
         ]
-        samples = (ROUND_SIZES[0], RAGGED_SIZES[0])[: 1 + bool(indices.symbols(*moving))]
+        samples = _SIZES[: 1 + bool(indices.symbols(*moving))]
         for sample in analysis.arithmetic.points(about | names(indices.grid[axis]), samples):
             sample.values.update(dict.fromkeys(data, 0) | {blocks.text: _LARGE_GRID for blocks in GRID_SIZES})
             for pair in _pairs(sample, moving, axis, bool(analysis.structure.guards(store))):
@@ -84,11 +84,12 @@ def _is_comparable(analysis: Analysis, position: Dim, axis: int) -> bool:
 def _pairs(point: Point, moving: list[Dim], axis: int, guarded: bool) -> Iterator[tuple[Block, Block]]:
     """Neighbours, blocks one period apart, and blocks whose ids are added with equal weights."""
     origin = _in_block(point, _along(axis, 0)) or point
+    origin.begin(*moving)
     periods = [
         origin(atom.args[1])
         for position in moving
         for atom in all_atoms(position)
-        if atom.op in ("%", "//") and BLOCK_IDS[axis].text in names(atom.args[0])
+        if atom.op in ("%", "//") and BLOCK_IDS[axis].text in point.indices.closure(atom.args[0])
     ]
     for start in (0, 2)[: 1 + guarded]:
         for distance in dict.fromkeys([1, *(period for period in periods if period and period > 0)]):
@@ -106,7 +107,8 @@ def _along(axis: int, index: int) -> Block:
 def _in_block(sample: Point, block: Block) -> Point | None:
     point = sample.copy()
     for name, index, extent in zip(BLOCK_IDS, block, sample.indices.grid, strict=True):
-        if (limit := point(extent)) is not None and index >= limit:
+        # A quotient of two open sizes is 1 only because the sample makes them equal.
+        if len(names(extent)) < 2 and (limit := point(extent)) is not None and index >= limit:
             return None
         point.values[name.text] = index
     return point

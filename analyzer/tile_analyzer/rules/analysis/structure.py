@@ -153,7 +153,8 @@ class Structure:
                 groups.append(target.results)
             for group in groups:
                 for joined, value in zip(group, jump.operands, strict=False):
-                    arrivals[joined].append((value, jump))
+                    if value.op is None or value.op.kind is not Kind.UNDEFINED:  # Such a path never reads it.
+                        arrivals[joined].append((value, jump))
         # A `while` loop ends with what its last round passed on, as a `for` loop does.
         for loop in self.ops(Kind.LOOP):
             for result in loop.results:

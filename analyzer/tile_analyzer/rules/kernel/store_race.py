@@ -128,9 +128,11 @@ def _both_store(analysis: Analysis, clash: Clash) -> bool | None:
             if not passes or (equalities and indices.symbols(test) - indices.symbols(*indices.grid)):
                 return None  # With other sizes an equality may single out one of these very blocks.
         elif not indices.varying(test):
-            if not passes and any(1 in atom.args or 2 in atom.args for atom in all_atoms(test)):
+            extent = indices.grid[clash.axis]
+            counts_blocks = extent is None or not names(extent).isdisjoint(names(test))
+            if not passes and counts_blocks and any(1 in atom.args for atom in all_atoms(test)):
                 return None  # As in `if splits == 1`.
-            sure = sure and not names(test)
+            sure = sure and (extent is not None and (passes or not counts_blocks) or not names(test))
     return sure
 
 

@@ -24,8 +24,10 @@ _STANDS_FOR_INFINITY = 1e3  # People write -1e4 or -1e30 for a lane that must lo
 _MAX_DEPTH = 80
 _COMPARISONS = frozenset(["eq", "ne", "lt", "le", "gt", "ge"])
 
-Reads = frozenset[Op | None]  # Those whose padding a value comes from. None: a mask at the edge made it.
-MASKED: Reads = frozenset([None])
+# The reads whose padding a value comes from, and the masks that had a say in it.
+Reads = frozenset[Op | Literal["masked", "guessed"]]
+MASKED: Reads = frozenset(["masked"])
+_GUESSED: Reads = MASKED | {"guessed"}  # By a mask that has another purpose too, such as a causal one.
 
 
 class Content(NamedTuple):
@@ -43,6 +45,10 @@ UNSURE = Content("unsure")
 @lru_cache(maxsize=2048)
 def mentions(lanes: Lanes, lane: str) -> bool:
     return any(lane in names(coordinate) for coordinate in lanes)
+
+
+def reads_of(content: Content) -> list[Op]:
+    return [read for read in content.reads if isinstance(read, Op)]
 
 
 def combine(fn: str, left: Content, right: Content, *, integers: bool = False) -> Content:
@@ -176,10 +182,35 @@ class Contents:
 
     def _joined(self, value: Value, lanes: Lanes) -> Content:
         inputs = self.flow.feeds(value, lanes)
-        branch = value.op is not None and value.op.kind is Kind.IF and len(inputs) == 2
-        if branch and (truth := self._exactly(self.indices.of(value.op.operands[0]))) is not None:  # type: ignore[union-attr]
+        if value.op is None or value.op.kind is not Kind.IF or len(inputs) != 2:
+            return _either([self.of(element) for element in inputs])
+        test = self.indices.of(value.op.operands[0])
+        if (truth := self._exactly(test)) is not None:
             return self.of(inputs[not truth])
-        return _either([self.of(element) for element in inputs])
+        arms = [self.of(element) for element in inputs]
+        if not self.indices.varying(test) and self._own.isdisjoint(names(test)):
+            for arm, other in (arms, arms[::-1]):
+                if self._is_exposed(arm, other):
+                    return arm
+        return _either(arms)
+
+    def _is_exposed(self, arm: Content, other: Content) -> bool:
+        """Whether a flag leaves padding in one arm, and is not there to say that the size is round."""
+        if other == UNSURE or other.sort == "undetermined" or not arm.reads or arm.reads >= MASKED:
+            return False
+        if other.reads >= MASKED:
+            return other.reads >= _GUESSED
+        places = [{self._place(read) for read in reads_of(each)} for each in (arm, other)]
+        return arm.sort == "undetermined" and places[0].isdisjoint(places[1])
+
+    def _place(self, read: Op) -> tuple[Value, tuple[int, ...]]:
+        """The array, and the axis along which the edge lies."""
+        access = self.indices.access(read)
+        along = self.indices.closure(self.edge.position) - {self.edge.lane}
+        axes = enumerate(access.positions if access else ())
+        return read.operands[0], tuple(
+            axis for axis, position in axes if not along.isdisjoint(names(position))
+        )
 
     def _operation(self, op: Op, inputs: list[Content]) -> Content:
         kind, fn = op.kind, op.attributes.get("fn", "")
@@ -217,7 +248,9 @@ class Contents:
             if rate is None or not (exact := sign(rate)):
                 return UNSURE
         truth = compute(op.attributes["fn"], exact, 0)
-        return Content("number", bool(truth), MASKED)
+        return Content(
+            "number", bool(truth), _GUESSED if self.indices.varying(difference, "lane")[1:] else MASKED
+        )
 
     def _select(self, condition: Element, yes: Element, no: Element) -> Content:
         test = self.of(condition)

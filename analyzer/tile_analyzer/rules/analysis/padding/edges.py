@@ -12,6 +12,7 @@ from tile_analyzer.rules.analysis.arithmetic import RAGGED_SIZES
 from tile_analyzer.rules.analysis.indices import GRID_SIZES
 from tile_analyzer.rules.analysis.lanes import Lanes, aligned
 from tile_analyzer.rules.analysis.points import Point
+from tile_analyzer.rules.analysis.structure import shape_of
 from tile_compiler.ir.core import Kind, Op
 from tile_compiler.symbols import Dim, Sym, divide_exactly, symbol
 
@@ -85,7 +86,7 @@ class Edges:
         return size.text in self.indices.closure(position) or bool(self.arithmetic.facts_about([size.text]))
 
     def beside(self, position: Dim, lane: str) -> list[tuple[Op, Dim]]:
-        """The loads that have a tile at this very place along some axis, and the size of that axis."""
+        """The reads that have a tile at this very place along some axis, and the size of that axis."""
         return self._loads.get((subtract(position, symbol(lane)), self.indices.variables[lane].stop), [])
 
     @cached_property
@@ -95,6 +96,13 @@ class Edges:
             for axis, index, step in self.indices.tile_axes(op):
                 if step != 1:
                     loads[multiply(index, step), step].append((op, self.indices.size(op.operands[0], axis)))
+        for op in self.structure.ops(Kind.GATHER):
+            access = self.indices.access(op)
+            for position, size in zip(access.positions, access.sizes, strict=True) if access else ():
+                for lane in self.indices.varying(position, "lane"):
+                    loads[subtract(position, symbol(lane)), self.indices.variables[lane].stop].append(
+                        (op, size)
+                    )
         return loads
 
     def witness(self, edge: Edge, read: Op, reduction: Op) -> Witness | None:
@@ -102,7 +110,7 @@ class Edges:
         if (edge, whole) not in self._candidates:
             self._candidates[edge, whole] = self._search(edge, _HEAD_SIZES if whole else RAGGED_SIZES)
         for point, count in self._candidates[edge, whole]:
-            verdicts = [self._passes(op, edge, point) for op in (read, reduction)]
+            verdicts = [self._passes(op, read, edge, point) for op in (read, reduction)]
             if False not in verdicts:
                 return Witness(point, count, all(verdicts) and self._loops_reach(point, edge))
         return None
@@ -124,6 +132,8 @@ class Edges:
             # A parameter that bounds the loop is likely the array's size: what is asserted holds for both.
             values = sample.values
             values.size = next((values[name] for name in bounds if name in values), values.size)
+            if _is_open_quotient(edge.size):
+                values[str(edge.size)] = values.size
             # A loop's bounds may depend on the block, as in causal attention: try the first and the last.
             for last in (False, True)[: 1 + bool(outer)]:
                 point = sample.copy()
@@ -167,21 +177,34 @@ class Edges:
                         return int(max((end - 1) // rate, 0))
         return 0
 
-    def _passes(self, op: Op, edge: Edge, point: Point) -> bool | None:
+    def _passes(self, op: Op, read: Op, edge: Edge, point: Point) -> bool | None:
         """Whether the conditions on the way let the lane through. None if one may be about padding."""
         indices = self.indices
         own = names(edge.position) | names(edge.size)
         verdict: bool | None = True
         for condition, holds in self.structure.guards(op):
             test = indices.of(condition)
-            if indices.varying(test) and own.isdisjoint(indices.varying(test)):
-                continue  # It chooses among rows, say.
+            if own.isdisjoint(indices.varying(test)) and (
+                indices.varying(test) or (own.isdisjoint(names(test)) and not self._has_twin(read, test))
+            ):
+                continue  # It chooses among rows, or turns a feature on.
             value = point(test)
             if None not in (value, holds) and bool(value) != holds and not own.isdisjoint(names(test)):
                 return False
             if value is None or holds is None or not names(test) <= own:
                 verdict = None
         return verdict
+
+    def _has_twin(self, read: Op, test: Dim) -> bool:
+        """Whether the flag also governs another read or a mask, which may be the one for ragged sizes."""
+        structure = self.structure
+
+        def needs(op: Op) -> bool | None:
+            return next((holds for x, holds in structure.guards(op) if self.indices.of(x) == test), None)
+
+        rivals = [op for op in structure.ops(Kind.LOAD, Kind.GATHER) if op.operands[0] is read.operands[0]]
+        masks = (op for op in structure.ops(Kind.SELECT) if shape_of(op.results[0]) != ())
+        return any(needs(op) not in (None, needs(read)) for op in (*rivals, *masks))
 
     def _loops_reach(self, point: Point, edge: Edge) -> bool:
         """A bound in other symbols is believed if, with all sizes equal, it ends at this very tile."""
@@ -193,6 +216,14 @@ class Edges:
             if foreign and not (values and point.values.get(name) == values[-1]):
                 return False
         return True
+
+
+def _is_open_quotient(size: Dim) -> bool:
+    """Such as a number of splits, which a sample of equal sizes would make 1."""
+    atom = size.atom if isinstance(size, Sym) else None
+    if atom is not None and atom.op == "select":
+        return all(map(_is_open_quotient, atom.args[1:]))
+    return atom is not None and atom.op in ("cdiv", "//") and all(map(names, atom.args))
 
 
 def is_named(read: Op, axis: int) -> bool:

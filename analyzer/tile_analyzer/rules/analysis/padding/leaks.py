@@ -11,7 +11,14 @@ from tile_analyzer.rules.analysis import Analysis
 from tile_analyzer.rules.analysis.algebra import add, integral, multiply, sign, slope
 from tile_analyzer.rules.analysis.flow import Element
 from tile_analyzer.rules.analysis.lanes import Lanes
-from tile_analyzer.rules.analysis.padding.contents import MASKED, Content, Contents, combine, mentions
+from tile_analyzer.rules.analysis.padding.contents import (
+    MASKED,
+    Content,
+    Contents,
+    combine,
+    mentions,
+    reads_of,
+)
 from tile_analyzer.rules.analysis.padding.edges import Edge, Edges, Witness
 from tile_analyzer.rules.analysis.padding.evidence import is_ragged
 from tile_analyzer.rules.analysis.padding.numbers import Bounds
@@ -206,8 +213,8 @@ class Padding:
 
     def cure(self, leak: Leak) -> PaddingMode | None:
         """The padding mode under which these loads are neutral in every reduction that they reach."""
-        together = leak.content.reads if leak.content.sort == "undetermined" else ()
-        reads = frozenset([leak.meeting.read, *filter(None, together)])
+        together = reads_of(leak.content) if leak.content.sort == "undetermined" else ()
+        reads = frozenset([leak.meeting.read, *together])
         if reads not in self._cures:
             modes = PaddingMode.ZERO, PaddingMode.NEG_INF, PaddingMode.POS_INF
             self._cures[reads] = next((mode for mode in modes if self._is_cure(reads, mode)), None)
