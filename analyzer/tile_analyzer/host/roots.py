@@ -61,7 +61,7 @@ def _runs_code(node: ast.stmt) -> bool:
 
 
 class Root(NamedTuple):
-    """Where an evaluation begins: a function, a method, an autograd class, or with no node, a module's code."""
+    """Where an evaluation begins: a function, a method, an autograd class or, with no node, a module."""
 
     owner: Statement | Module
     node: _Def | ast.ClassDef | None = None
