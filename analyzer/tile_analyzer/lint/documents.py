@@ -105,18 +105,22 @@ class Documents(dict[str, Document]):
     def lines_of(self, path: str) -> list[str]:
         return self[path].lines if self[path].data else []
 
+    def locate(self, span: Span) -> tuple[int | None, int]:
+        """The cell if it is in a notebook, and the line within that."""
+        notebook = self[span.path].notebook if span.path.endswith(".ipynb") else None
+        return notebook.locate(span.line) if notebook else (None, span.line)
+
     def place(self, span: Span) -> dict[str, Any]:
         """As users see it: with a short path, and in a notebook by cell and the line within it."""
         place = span._replace(path=relative_path(span.path))._asdict()
-        if span.path.endswith(".ipynb") and (notebook := self[span.path].notebook):
-            cell, line = notebook.locate(span.line)
+        cell, line = self.locate(span)
+        if cell:
             place.update(cell=cell, line=line, end_line=line + span.end_line - span.line)
         return place
 
     def describe(self, span: Span) -> str:
-        place = self.place(span)
-        cell = f"cell {place['cell']}:" if "cell" in place else ""
-        return f"{place['path']}:{cell}{place['line']}:{place['column']}"
+        cell, line = self.locate(span)
+        return f"{relative_path(span.path)}:{f'cell {cell}:' if cell else ''}{line}:{span.column}"
 
 
 def write_atomically(path: str, data: bytes) -> None:

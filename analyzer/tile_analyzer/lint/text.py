@@ -17,7 +17,7 @@ def text_lines(report: Report, documents: Documents, flags: Namespace, color: bo
         documents.lines_of,
         color=color,
         place=documents.describe,
-        line_number=lambda span: documents.place(span)["line"],
+        line_number=lambda span: documents.locate(span)[1],
     )
     if flags.statistics:
         for rule, severity, count in report.counts():
