@@ -1,12 +1,11 @@
 """Results that are kept until something that they read has changed.
 
-A result lives only while another that read it does, or a `holding`: memory follows the current text.
+A result lives only while another that read it does, or an owner holds it: memory follows the current text.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 from weakref import ref
 
@@ -106,16 +105,13 @@ class Memo:
         """What the computation under way has been given so far."""
         return list((self._reads or {}).values())
 
-    @contextmanager
-    def holding(self, owner: Hashable) -> Iterator[None]:
-        """Keeps the results that are asked for inside, in place of those of this owner's last time."""
+    def hold(self, owner: Hashable, function: Callable[..., T], *args: Hashable) -> T:
+        """As `get`, and keeps the result in place of this owner's last one."""
         outer, self._reads = self._reads, {}
         try:
-            yield
-            self._held[owner] = {}
-        finally:  # Work that is interrupted keeps what it has done.
-            self._held.setdefault(owner, {}).update(self._reads)
-            self._reads = outer
+            return self.get(function, *args)
+        finally:
+            self._held[owner], self._reads = self._reads, outer
 
     def release(self, owner: Hashable) -> None:
         self._held.pop(owner, None)
@@ -133,11 +129,12 @@ class Memo:
                 if result.reads:
                     result.unlink()
                 result.reads = reads
-        except BaseException:
+        except BaseException as error:
             # A reader may handle this, and must still hear of a change to what led up to it.
             result.value = _NOTHING
             result.unlink()
-            result.reads = reads or result.reads
+            # Work that is interrupted keeps what it had, and what it has done.
+            result.reads = (reads or result.reads) if isinstance(error, Exception) else result.reads | reads
             raise
         finally:
             self._reads = outer

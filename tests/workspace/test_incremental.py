@@ -105,6 +105,14 @@ def test_moving_a_kernel_recompiles_nothing(tmp_path):
     project.assert_as_fresh()
 
 
+def test_an_edit_leaves_the_results_of_unrelated_files(tmp_path):
+    project = Project(tmp_path, FILES | {"other.py": FILES["p/helpers.py"].replace(".sizes", "p.sizes")})
+    before = project.check("other.py")
+    project.replace("main.py", "ct.ones", "ct.zeros")
+    project.write("run.py", project.texts["run.py"] + "\n")
+    assert project.check("other.py") is before
+
+
 def test_files_come_and_go(tmp_path):
     project = Project(tmp_path, FILES)
     project.write("p/sizes.py", "WIDTH = 3\nSCALE = 2.0")

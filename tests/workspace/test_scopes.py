@@ -146,6 +146,12 @@ def test_an_unknown_star_import_leaves_the_builtins(tmp_path):
     assert Project(tmp_path, {"main.py": "from nowhere import *"}).lookup("range") is MISSING
 
 
+@pytest.mark.parametrize("decorator", ["torch.no_grad()", "torch.compile", "torch.library.custom_op('a::b')"])
+def test_torchs_decorators_leave_a_function(tmp_path, decorator):
+    text = f"import torch\n@{decorator}\ndef size():\n    return 8\nX = size()"
+    assert Project(tmp_path, {"main.py": text}).lookup("X") == 8
+
+
 def test_definition_follows_imports(tmp_path):
     files = {"main.py": "from a import g as f", "a.py": "from b import *", "b.py": "A = 1\ndef g(): pass"}
     project = Project(tmp_path, files)

@@ -68,16 +68,17 @@ class Files:
     def listing(self, folder: str) -> frozenset[str]:
         self.memo.read(self._layout)
         if folder not in self._listings:
-            try:
-                names = os.listdir(folder)
-            except OSError:
-                names = []
-            prefix = os.path.join(folder, "")
-            names += (
-                path[len(prefix) :].split(os.sep)[0] for path in self.overlays if path.startswith(prefix)
-            )
-            self._listings[folder] = frozenset(names)
+            self._listings[folder] = self._list(folder)
         return self._listings[folder]
+
+    def _list(self, folder: str) -> frozenset[str]:
+        try:
+            names = os.listdir(folder)
+        except (OSError, ValueError):
+            names = []
+        prefix = os.path.join(folder, "")
+        names += (path[len(prefix) :].split(os.sep)[0] for path in self.overlays if path.startswith(prefix))
+        return frozenset(names)
 
     def open(self, path: str, text: str | bytes) -> None:
         is_new = path not in self.overlays
@@ -86,7 +87,7 @@ class Files:
             text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
         self.overlays[path] = text
         if is_new:
-            self._rearranged()
+            self._rearranged(path)
         self.importers.update(path, self._load(self._modules[path]) if path in self._modules else None)
 
     def close(self, path: str) -> None:
@@ -95,7 +96,7 @@ class Files:
 
     def changed(self, path: str) -> None:
         """A file or folder was written, made or removed."""
-        self._rearranged()
+        self._rearranged(path)
         inside = os.path.join(path, "")
         for module in self._modules.values():
             if module.path == path or module.path.startswith(inside):
@@ -125,9 +126,16 @@ class Files:
         except OSError as error:
             raise Unreadable("python-syntax", f"cannot read this file: {error.strerror}") from None
 
-    def _rearranged(self) -> None:
-        self._listings.clear()
-        self.memo.touch(self._layout)
+    def _rearranged(self, path: str) -> None:
+        """Lists again the folders above and below a path."""
+        inside = os.path.join(path, "")
+        for folder, names in self._listings.items():
+            prefix = os.path.join(folder, "")
+            if (inside.startswith(prefix) or prefix.startswith(inside)) and (
+                now := self._list(folder)
+            ) != names:
+                self._listings[folder] = now
+                self.memo.touch(self._layout)
 
     def _read(self, path: str) -> tuple[str, tuple[str, str] | None]:
         try:

@@ -13,6 +13,14 @@ from tile_compiler.pyeval.objects import Partial
 from tile_compiler.values import UNKNOWN, BoundMethod, Builtin, Function, Typed
 
 _MARKERS = frozenset(f"ct.{kind}Annotation" for kind in ("Constant", "Array", "Scalar", "List"))
+# Bare or called, these decorators hand a host function the arguments that it was given.
+_TRANSPARENT = frozenset(
+    f"torch.{name}"
+    for name in (
+        *("no_grad", "inference_mode", "enable_grad", "compile", "compiler.disable", "library.custom_op"),
+        *("cuda.nvtx.range", "autograd.function.once_differentiable", "amp.custom_bwd", "amp.custom_fwd"),
+    )
+)
 REPLACE_HINTS = Builtin("ct.kernel.replace_hints")
 
 
@@ -22,6 +30,13 @@ class ModuleHooks(pyeval.Hooks):
             return value.function
         if isinstance(value, Kernel) and name == "replace_hints":
             return BoundMethod(value, REPLACE_HINTS)
+        if isinstance(value, Builtin):
+            dotted = f"{value.name}.{name}"
+            return (
+                Builtin(dotted)
+                if any(f"{each}.".startswith(f"{dotted}.") for each in _TRANSPARENT)
+                else UNKNOWN
+            )
         return value.dtype if isinstance(value, Typed) and name == "dtype" else UNKNOWN
 
     def operate(self, op: str, *operands: Any) -> object:
@@ -32,6 +47,10 @@ class ModuleHooks(pyeval.Hooks):
         first = args[0] if args else None
         if name in ("ct.kernel", "ct.function") and first is None:
             return Partial(callee, (), kwargs)
+        if name in _TRANSPARENT and "cast_inputs" not in kwargs:
+            functions = [each for each in args if isinstance(each, Function)]
+            if functions or all(type(each) in (bool, str) for each in args):
+                return functions[0] if functions else Partial(callee, (), {})
         if name == "ct.kernel":
             return self.kernel(first, kwargs)
         if name == "ct.function" and isinstance(first, Function):

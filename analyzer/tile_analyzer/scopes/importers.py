@@ -22,6 +22,14 @@ if TYPE_CHECKING:
 
 _IMPORTED = re.compile(IMPORTED.pattern.encode())
 _STARRED = re.compile(rb"(?<!\w)(\w*+)[ \t]++import[ \t]*\*")
+_CHANGING = re.compile(
+    r"""[ ]+as[ ]+(?P<alias>\w+)
+      | (?:\.\w+)*(?:\[ | \.(?:add|append|clear|extend|insert|pop|remove|setdefault|update)\()
+      | \.[\w., ]*+[-+*/|]?=(?!=)
+      | (?P<argument>,)""",
+    re.VERBOSE,
+)
+_PATCHING = re.compile(r"(?:setattr|patch\.object)\(\s*[\w.]*$")
 _SOUGHT = ("set_default_",)  # The texts that `anywhere` can be asked for.
 
 
@@ -81,6 +89,8 @@ class Importers:
         """The globals of a module that other files may assign to."""
         found = set[str]()
         for user in self._importing(module, module.name):
+            if not _may_change(user, module.name):
+                continue
             owners = self._memo.get(_aliases, user, module.name)
             paths = (path for each in _changing(user, owners) for path in each.derived(changes_in).paths)
             found.update(path[-1] for path in paths if path[-2] in owners)
@@ -90,7 +100,7 @@ class Importers:
         """The attributes through which other files may change the object of a global."""
         found = set[str]()
         for user in self._importing(module, name, module.name):
-            if _contains(user, name):
+            if _may_change(user, name):
                 owners = self._memo.get(_aliases, user, name)
                 found |= set_on(owners, _changing(user, owners))
         return frozenset(found)
@@ -163,6 +173,21 @@ class Importers:
 def _contains(module: Module, word: str) -> bool:
     module.document.watch(word, "words")
     return word in module.text or not module.text.isascii()
+
+
+def _may_change(module: Module, word: str, depth: int = 1) -> bool:
+    """A quick test of the text, for whether it sets anything on what it calls `word`."""
+    module.document.watch(word, "words")
+    text, at = module.text, 0
+    while (start := text.find(word, at)) >= 0:
+        at = start + len(word)
+        if (use := _CHANGING.match(text, at)) and not text[start - 1 : start].isalnum():
+            if use["alias"]:
+                if depth and _may_change(module, use["alias"], depth - 1):
+                    return True
+            elif not use["argument"] or _PATCHING.search(text, max(start - 80, 0), start):
+                return True
+    return False
 
 
 def _import_nodes(module: Module, word: str) -> Iterator[tuple[ast.Import | ast.ImportFrom, ast.alias]]:

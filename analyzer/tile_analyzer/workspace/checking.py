@@ -108,9 +108,13 @@ def _result(
     merged: dict[object, Diagnostic] = {}
     for each in sorted(found, key=lambda each: _SEVERITIES.index(each.severity)):
         merged.setdefault((each.rule, each.stack), each)
-    kept = apply_policy(
-        merged.values(), module.path, workspace.settings, lambda path: workspace.module(path).text
-    )
+
+    def text_of(path: str) -> str:
+        document = workspace.module(path).document
+        document.memo.read(document.edited)
+        return document.text
+
+    kept = apply_policy(merged.values(), module.path, workspace.settings, text_of)
     return FileResult(
         module.path, has_tile_code, tuple(sorted(kept, key=lambda each: (each.stack, each.rule)))
     )

@@ -20,6 +20,7 @@ from tile_compiler.values import Function
 
 if TYPE_CHECKING:
     from tile_analyzer.rules import Premises
+    from tile_analyzer.rules.checking import Scope
     from tile_analyzer.workspace.workspace import Workspace
 
 _DIGESTED = (int, bool, str, DType, TileType, ArrayType)
@@ -88,11 +89,13 @@ def _compile(workspace: Workspace, key: Key) -> Compiled:
     return Compiled(compilation, frozenset(value.node for value in read if isinstance(value, Function)))
 
 
-def hazards(workspace: Workspace, compilation: Compilation, premises: Premises) -> Sequence[Finding]:
+def hazards(
+    workspace: Workspace, compilation: Compilation, premises: Premises, scope: Scope
+) -> Sequence[Finding]:
     """What the rules find. Call it through the memo."""
     from tile_analyzer.rules import Analysis, check_kernel
 
     try:
-        return check_kernel(Analysis(compilation, premises))
+        return check_kernel(Analysis(compilation, premises), scope)
     except Exception as error:
         return [failure(error, compilation.kernel.location, "looking for hazards")]

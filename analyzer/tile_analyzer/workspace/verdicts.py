@@ -62,7 +62,6 @@ def judge(workspace: Workspace, definition: Definition) -> Verdict:
     if len(requests) == 1:
         requests += (_Request("body", each, {}, rules.Premises()) for each in made)
 
-    hazards = []
     for request in requests:
         compilation, functions = compiling.compiled(
             workspace, request.kernel, request.signature, definition.helper
@@ -71,11 +70,10 @@ def judge(workspace: Workspace, definition: Definition) -> Verdict:
             Pass(request.origin, request.signature, request.launch, compilation, request.comment)
         )
         verdict.functions |= functions
-        hazards.append(workspace.memo(compiling.hazards, compilation, request.premises))
     body, *known = verdict.passes
     verdict.findings += merge(body.compilation, known)
     try:
-        verdict.findings += _conclude(verdict.passes, hazards)
+        verdict.findings += _hazards(workspace, verdict, [each.premises for each in requests])
     except Exception as error:
         verdict.findings.append(
             compiling.failure(error, compiling.location_of(kernel), "looking for hazards")
@@ -123,7 +121,15 @@ def _launches(workspace: Workspace, kernel: Kernel) -> Sequence[host.Launch]:
     return host.find_launches(workspace, kernel, compiling.written_at(kernel)[0])
 
 
-def _conclude(passes: Sequence[Pass], hazards: Sequence[Sequence[Finding]]) -> list[Finding]:
+def _hazards(workspace: Workspace, verdict: Verdict, premises: Sequence[rules.Premises]) -> list[Finding]:
+    passes = verdict.passes
+    pairs = [(each.compilation, given) for each, given in zip(passes, premises, strict=True)]
+    hazards = [
+        workspace.memo(compiling.hazards, *pair, scope)
+        for pair, scope in zip(pairs, rules.plan(pairs), strict=True)
+    ]
+    # Where sizes are known to clash, that they might is no news.
+    failed = any(each.severity == "error" for each in verdict.findings)
     known = [
         rules.Checked(each.signature, found) for each, found in zip(passes[1:], hazards[1:], strict=True)
     ]
@@ -131,7 +137,7 @@ def _conclude(passes: Sequence[Pass], hazards: Sequence[Sequence[Finding]]) -> l
         id(finding): each.launch for each, found in zip(passes, hazards, strict=True) for finding in found
     }
     merged: dict[object, Finding] = {}
-    for finding in rules.conclude(hazards[0], passes[0].compilation.equalities, known):
+    for finding in rules.conclude(hazards[0], () if failed else passes[0].compilation.equalities, known):
         merged.setdefault(
             (finding.rule, place(finding.location)), from_launch(finding, launches.get(id(finding)))
         )

@@ -42,7 +42,7 @@ class Workspace:
         self.checkpoint = checkpoint or (lambda: None)
         self.kernels_compiled = 0
         self.files = Files(roots, settings)
-        self._checked: dict[str, tuple[tuple[int, bool], FileResult]] = {}
+        self._checked: set[str] = set()
         self._leaving: dict[str, None] = {}
 
     def open(self, path: str, text: str | bytes) -> None:
@@ -58,23 +58,15 @@ class Workspace:
 
     def check(self, path: str, *, explicit: bool = False) -> FileResult:
         """A file with no tile code is not even parsed, unless the user named it: that is `explicit`."""
-        memo = self.files.memo
-        if (
-            not explicit
-            and path not in self._checked
-            and (text := self.files.peek(path))
-            and tile_names(text) == []
-        ):
+        text = None if explicit or path in self._checked else self.files.peek(path)
+        if text and tile_names(text) == []:
             return FileResult(path, False)
-        if path not in self._checked or self._checked[path][0] != (memo.revision, explicit):
-            with memo.holding(path):
-                result = check_file(self, self.module(path), explicit)
-            self._checked[path] = (memo.revision, explicit), result
-        return self._checked[path][1]
+        self._checked.add(path)
+        return self.files.memo.hold(path, _check, self, path, explicit).result
 
     def release(self, path: str) -> None:
         """Forgets the results that only this file's check needs."""
-        self._checked.pop(path, None)
+        self._checked.discard(path)
         # Not at once: the next files are its neighbours, and need much of the same.
         self._leaving[path] = None
         if len(self._leaving) > _LINGERING:
@@ -106,6 +98,27 @@ class Workspace:
         statement, node = compiling.written_at(kernel)
         assert isinstance(node, ast.FunctionDef)
         return read_comments(statement.source, node, kernel.annotations)
+
+
+class _Checked:
+    """Spares the memo comparing two results."""
+
+    def __init__(self, result: FileResult) -> None:
+        self.result = result
+
+
+def _check(workspace: Workspace, path: str, explicit: bool) -> _Checked:
+    """It holds positions, so it depends on the text of each file that it points into."""
+    module = workspace.module(path)
+    module.memo.read(module.readable)
+    module.memo.read(module.document.edited)
+    result = check_file(workspace, module, explicit)
+    spans = [note.span for each in result.diagnostics for note in each.related]
+    for kernel in result.kernels + result.callers:
+        spans += [kernel.span, *(each.place for each in kernel.instantiations if each.place)]
+    for other in {span.path for span in spans}:
+        module.memo.read(workspace.module(other).document.edited)
+    return _Checked(result)
 
 
 def _directives(workspace: Workspace, kernel: Kernel) -> list[str]:
