@@ -21,7 +21,7 @@ from tile_runtime.commands.options import parse
 from tile_runtime.device import DeviceUnavailable
 from tile_runtime.errors import TileError
 from tile_runtime.journal import Journal
-from tile_runtime.reporting import exception
+from tile_runtime.reporting import diagnostics_of, exception
 from tile_runtime.settings import Settings
 from tile_runtime.switches import switches
 
@@ -144,9 +144,14 @@ class _Run:
         except ValueError as error:
             raise WrongCall(str(error)) from None
         if plan.failure is not None:
-            raise compile_error(plan.failure, plan.arguments)
-        if plan.missing and not (options.emit and plan.missing == ("grid",)):
-            needs = f"`{function.name}` needs {', '.join(plan.missing)}. Put this above it, and fill it in:"
+            error = compile_error(plan.failure, plan.arguments)
+            if not plan.missing:
+                raise error
+            first = diagnostics_of(error)[0]
+            problem = f"no guess for `{function.name}` compiles (line {first.span.line}: {first.message})"
+            raise WrongCall("\n".join([f"{problem}. Put this above it, and correct it:", *plan.comments()]))
+        if plan.missing and not options.emit:
+            needs = f"`{function.name}` needs a grid. Put this above it, and fill it in:"
             raise WrongCall("\n".join([needs, *plan.comments()]))
         print(plan.summary(function.name), flush=True)
         return plan.arguments, plan.blocks or (1,)

@@ -80,6 +80,12 @@ def test_what_cannot_be_chosen_is_asked_for(project):
         (COMMENTS + FILL, ["--signature-index", "2", "k.py::fill"], 2, "has 2 signatures"),
         (FILL, ["--signature", "x: flaot32[4]", "k.py::fill"], 2, "`flaot32` is not a dtype"),
         ("# tile-sig: x: float32[" + FILL, ["k.py::fill"], 1, "error[bad-signature]"),
+        (
+            FILL.replace("    ct.store", "    ct.static_assert(TILE == 4096)\n    ct.store"),
+            ["k.py::fill"],
+            2,
+            "no guess",
+        ),
         (FILL.replace("ct.load", "ct.laod"), ["k.py::fill"], 1, "laod"),
         (COMMENTS.replace("N=100", "N=2000000000") + FILL, ["k.py::fill"], 2, "over the limit of 4 GiB"),
     ],
@@ -106,8 +112,8 @@ def test_the_body_gives_a_matmul_its_sizes_and_grid():
 
     found = from_body(matmul)
     assert found.comments() == [
-        "# tile-sig: A: float32[M, N], B: float32[N, K], C: float32[M, K], tm=32, tn=32, tk=32",
-        "# tile-run: grid=(cdiv(K, 32) * cdiv(M, 32),), M=81, N=81, K=81",
+        "# tile-sig: A: float32[M, N], B: float32[N, K], C: float32[M, K], tm=64, tn=32, tk=16",
+        "# tile-run: grid=(cdiv(K, 32) * cdiv(M, 64),), M=161, N=41, K=81",
     ]
     assert (found.blocks, found.missing) == ((9,), ())
 
@@ -120,5 +126,60 @@ def test_the_body_shows_indices_counts_and_rows_that_fit_a_tile():
             ct.store(out, (ct.bid(0), 0), ct.load(table, (index, 0), (1, WIDTH)) * gain)
 
     arguments = from_body(lookup).arguments
-    assert [str(arguments[name]) for name in ("ids", "out")] == ["array int32[5]", "array float32[5, 32]"]
-    assert (type(arguments["count"]), type(arguments["gain"])) == (int, float)
+    assert [str(arguments[name]) for name in ("ids", "out")] == ["array int32[5]", "array float32[5, 64]"]
+    assert (arguments["count"], arguments["gain"]) == (5, 0.5)
+
+
+def test_a_padded_row_is_ragged_and_its_mask_gets_the_width():
+    @ct.kernel
+    def norm(x, out, n, eps, WIDTH: ct.Constant[int]):
+        row = ct.load(x, (ct.bid(0), 0), (1, WIDTH), padding_mode=ct.PaddingMode.ZERO)
+        row = ct.where(ct.arange(WIDTH, dtype=ct.int32) < n, row - ct.sum(row) / n, 0.0)
+        ct.store(out, (ct.bid(0), 0), row * ct.rsqrt(ct.sum(row * row) + eps))
+
+    assert from_body(norm).comments()[-1] == "# tile-run: grid=(M,), M=5, N=50, n=50, eps=1e-05"
+
+
+def test_batch_and_head_share_a_grid_axis():
+    @ct.kernel
+    def scores(Q, K, Out, H: ct.Constant[int], TM: ct.Constant[int], D: ct.Constant[int]):
+        batch, head = ct.bid(1) // H, ct.bid(1) % H
+        q = ct.load(Q, (batch, head, ct.bid(0), 0), (1, 1, TM, D)).reshape((TM, D))
+        k = ct.load(K, (batch, head, 0, 0), (1, 1, D, D)).reshape((D, D)).astype(ct.float16)
+        product = ct.mma(q, k, ct.zeros((TM, D), ct.float32))
+        ct.store(Out, (batch, head, ct.bid(0), 0), product.reshape((1, 1, TM, D)))
+
+    found = from_body(scores)
+    assert [str(found.arguments[name]) for name in ("Q", "Out", "H")] == [
+        "array float16[5, 5, 161, 32]",
+        "array float32[5, 5, 161, 32]",
+        "5",
+    ]
+    assert (found.blocks, found.signature["Q"].shape[3]) == ((3, 25), 32)
+
+
+def test_unchecked_accesses_get_whole_tiles_and_lists_their_rank():
+    @ct.kernel
+    def total(parts, out, TILE: ct.Constant[int]):
+        lanes = ct.bid(0) * TILE + ct.arange(TILE, dtype=ct.int32)
+        ct.scatter(out, lanes, ct.gather(parts[0], (0, lanes)), check_bounds=False)
+
+    found = from_body(total)
+    assert (str(found.arguments["out"]), len(found.arguments["parts"].item.shape)) == (
+        "array float32[192]",
+        2,
+    )
+
+
+def test_an_error_steers_the_guesses():
+    @ct.kernel
+    def halves(x, WHOLE: ct.Constant[int], HALF: ct.Constant[int], PARTS: ct.Constant[int]):
+        ct.static_assert(PARTS == 2)
+        ct.store(
+            x,
+            (ct.bid(0), 0),
+            ct.arange(WHOLE, dtype=ct.int32).reshape((PARTS, HALF)) << ct.load(x, (0, 0), ()),
+        )
+
+    found = from_body(halves)
+    assert (found.missing, found.signature["x"].dtype, found.signature["PARTS"]) == ((), ct.int32, 2)

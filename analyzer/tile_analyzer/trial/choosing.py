@@ -1,14 +1,16 @@
-"""Chooses whatever a signature leaves open, so that the kernel compiles and its sizes are ragged."""
+"""One set of guesses for what a signature leaves open: constants, sorts and dtypes, then ragged sizes."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
 
-from tile_analyzer.trial.body import Body
+from tile_analyzer.trial.body import Axis, Body
+from tile_analyzer.trial.result import Trial, filled, size_atoms, spellable
 from tile_compiler import dtypes
-from tile_compiler.comments.printing import comment_lines, format_signature
 from tile_compiler.compilation import Compilation
 from tile_compiler.dtypes import DType, SymbolicDType
 from tile_compiler.frontend import compile_kernel
@@ -17,117 +19,26 @@ from tile_compiler.symbols import Atom, Dim, Kind, Sym, atoms, kind_of, substitu
 from tile_compiler.types import ArrayType, ListType, TileType
 from tile_compiler.values import Function, Typed, Unknown
 
-_RAGGED = 100  # For a size that no access says more about.
+EQUAL_TILES, RAGGED = "<equal tiles>", "<ragged>"  # Guesses that bear on many values.
+_TILES = (64, 32, 16)  # Equal extents would hide a missing transpose.
+_ANY_SIZE = 100  # For a size that no access says more about.
+_FLAT = 1024  # A longer axis is likely several, flattened.
 _ROWS = 5  # For an axis that is taken one element at a time.
 _SIZE_NAMES = "MNKPQRSTUVW"
+_KINDS = {bool: Kind.BOOL, int: Kind.INT, float: Kind.FLOAT, None: Kind.NUMBER}
+# For a number of which only the name tells anything.
+_BY_NAME: dict[str, int | float] = {
+    r"(?<![a-z])eps": 1e-5,
+    r"offset|start": 0,
+    r"group|split|stride|top_?k|per_": 1,
+    r"(?<![a-z])sms?(?![a-z])|program": 4,
+    r"heads|batch|experts|^[bh]$": _ROWS,
+}
+_T = TypeVar("_T")
 
 
-class Trial(NamedTuple):
-    signature: Signature  # Sizes are symbols, and run-time scalars are types.
-    values: Mapping[str, Any]  # Of those symbols and scalars.
-    grid: tuple[Dim, ...] | None
-    missing: tuple[str, ...] = ()  # Parameters, or "grid", that nothing tells.
-    failure: Compilation | None = None  # The kernel does not compile, whatever is chosen.
-    origin: str = "its body"
-
-    @property
-    def arguments(self) -> Signature:
-        """With every size and scalar filled in."""
-        return {name: _filled(value, self.values, name) for name, value in self.signature.items()}
-
-    @property
-    def blocks(self) -> tuple[int, ...] | None:
-        known = dict(self.values)
-        for name, value in self.arguments.items():
-            known[name] = value
-            for axis, size in enumerate(value.shape or () if isinstance(value, ArrayType) else ()):
-                known[f"{name}.shape[{axis}]"] = size
-        blocks = tuple(substitute(extent, known) for extent in self.grid or ())
-        return blocks if blocks and all(type(extent) is int for extent in blocks) else None
-
-    def comments(self) -> list[str]:
-        """The `# tile-sig:` lines, then the `# tile-run:` line. `...` stands for what is missing."""
-        lines = comment_lines(
-            {name: value for name, value in self.signature.items() if name not in self.missing}
-        )
-        open_names = [f"{name}=..." for name in self.missing if name != "grid"]
-        if open_names:
-            lines[-1] += ("" if lines[-1].endswith(":") else ",") + " " + ", ".join(open_names)
-        values = {name: value for name, value in self.values.items() if name.isidentifier()}
-        spellable = all(atom.text in values for extent in self.grid or () for atom in atoms(extent))
-        grid = "(...,)" if self.blocks is None else self.grid if spellable else self.blocks
-        return [*lines, f"# tile-run: grid={grid}, {format_signature(values)}".removesuffix(", ")]
-
-    def summary(self, name: str) -> str:
-        return f"{name}, from {self.origin}: grid={self.blocks}, {format_signature(self.arguments)}"
-
-
-class _Guess(NamedTuple):
-    tile: int
-    dtype: DType
-    ragged: bool
-    flag: bool
-
-
-def complete(
-    function: Function,
-    annotations: Mapping[str, Annotation],
-    signature: Signature,
-    values: Mapping[str, object] | None = None,
-    grid: Sequence[Dim | None] | None = None,
-    facts: Collection[Sym] = (),
-) -> Trial:
-    """`values` and `grid` are a run's or a launch's, and `facts` is what a launch asserts of its symbols."""
-    values = dict(values or {})
-    given = {name: value for name, value in signature.items() if not isinstance(value, Unknown)}
-    given |= {
-        name: value for name, value in values.items() if name in annotations and not isinstance(value, Sym)
-    }
-    defaults = {name: value for name, value in function.defaults.items() if format_signature({name: value})}
-    given = defaults | given
-    certain = compile_kernel(
-        function, annotations, {name: _filled(each, values) for name, each in given.items()}
-    )
-    first = None
-    for guess in _guesses():
-        chooser = _Chooser(function, annotations, given, values, guess)
-        trial = chooser.trial(grid)
-        if any(not finding.assumptions for finding in certain.findings):
-            return trial._replace(failure=certain, missing=())
-        first = first or trial
-        kept = all(substitute(fact, chooser.known) is not False for fact in facts)
-        if kept and compile_kernel(function, annotations, trial.arguments).complete:
-            return trial._replace(missing=("grid",) * (trial.blocks is None))
-    assert first is not None
-    if not first.missing:  # Nothing was guessed that could be to blame.
-        return first._replace(failure=compile_kernel(function, annotations, first.arguments))
-    return first
-
-
-def _guesses() -> Iterator[_Guess]:
-    for tile, flag in ((32, False), (128, False), (16, True), (2, False)):
-        for dtype, ragged in itertools.product((dtypes.float32, dtypes.float16, dtypes.int32), (True, False)):
-            yield _Guess(tile, dtype, ragged, flag)
-
-
-def _filled(value: Any, known: Mapping[str, Any], name: str | None = None) -> Any:
-    """With a `name`, a run-time scalar gets its value too."""
-    if isinstance(value, ArrayType):
-        shape, strides = (each and _filled(each, known) for each in (value.shape, value.strides))
-        if name is not None and any(type(stride) is not int for stride in strides or ()):
-            strides = None
-        return value._replace(shape=shape, strides=strides)
-    if isinstance(value, ListType):
-        return ListType(_filled(value.item, known, name))
-    if isinstance(value, TileType):
-        return value if name is None else known.get(name, value)
-    if type(value) is tuple:
-        return tuple(_filled(item, known, name and f"{name}[{index}]") for index, item in enumerate(value))
-    return substitute(value, known)
-
-
-class _Chooser:
-    """One attempt: constants, then the sorts and dtypes of the rest, then sizes, then run-time scalars."""
+class Problem:
+    """What all attempts share."""
 
     def __init__(
         self,
@@ -135,130 +46,198 @@ class _Chooser:
         annotations: Mapping[str, Annotation],
         given: Signature,
         values: Mapping[str, object],
-        guess: _Guess,
+        grid: Sequence[Dim | None] | None,
     ) -> None:
         self.function = function
         self.annotations = annotations
-        self.given = given
-        self.guess = guess
-        self.known: dict[str, Any] = {
-            name: value for name, value in values.items() if not isinstance(value, Sym)
-        }
+        self.grid = grid or ()
+        self.known = {name: value for name, value in values.items() if not isinstance(value, Sym)}
         self.derived = {name: value for name, value in values.items() if isinstance(value, Sym)}
-        self.guessed: list[str] = []
-        self.sizes = {atom.text for value in given.values() for atom in _size_atoms(value)}
+        self.signature = {name: filled(value, self.derived) for name, value in given.items()}
+        self.sizes = {atom.text for value in given.values() for atom in size_atoms(value)}
+        self.constants = [name for name, annotation in annotations.items() if annotation.constant]
+        for name in self.constants:
+            if isinstance(self.signature.get(name, TileType(dtypes.int32)), TileType):
+                self.signature[name] = symbol(name, _KINDS[annotations[name].hint])
+        self._compilations: dict[str, Compilation] = {}
+        self._bodies: dict[Compilation, Body] = {}
 
-    def trial(self, grid: Sequence[Dim | None] | None) -> Trial:
-        signature = {name: _filled(value, self.derived) for name, value in self.given.items()}
-        for name, annotation in self.annotations.items():
-            if annotation.constant:
-                signature[name] = self._constant(
-                    name, signature.get(name, symbol(name, _KINDS[annotation.hint]))
-                )
-        body = self._body(signature)
-        integers = body.integers()
-        for name, annotation in self.annotations.items():
-            if not annotation.constant:
-                value = signature[name] if name in signature else self._sort(name, body)
-                signature[name] = self._typed(name, value, name in integers, body)
-        signature = self._name_sizes({name: signature[name] for name in self.annotations})
-        body = self._body(signature)
-        self._choose_sizes(signature, body)
-        for name, value in signature.items():
-            signature[name] = self._scalar(name, value)
-        self.known |= {name: substitute(value, self.known) for name, value in self.derived.items()}
-        constants = {name for name, annotation in self.annotations.items() if annotation.constant}
-        values = {name: value for name, value in self.known.items() if name not in constants}
-        signature = {
-            name: _filled(value, {key: signature[key] for key in constants})
-            for name, value in signature.items()
-        }
-        extents = [substitute(extent, self.derived) for extent in grid or ()]
-        while len(extents) > 1 and extents[-1] == 1:
-            extents.pop()
-        trial = Trial(signature, values, tuple(extents), tuple(dict.fromkeys(self.guessed)))
-        return trial if trial.blocks else trial._replace(grid=body.grid())
+    def compile(self, signature: Signature) -> Compilation:
+        if (key := repr(sorted(signature.items()))) not in self._compilations:
+            self._compilations[key] = compile_kernel(self.function, self.annotations, signature)
+        return self._compilations[key]
 
-    def _body(self, signature: Signature) -> Body:
-        return Body(compile_kernel(self.function, self.annotations, signature))
+    def body(self, signature: Signature) -> Body:
+        if (compilation := self.compile(signature)) not in self._bodies:
+            self._bodies[compilation] = Body(compilation)
+        return self._bodies[compilation]
+
+
+class Chooser:
+    """`guesses` overrule its own choices, which it lists in `made` under the same keys."""
+
+    def __init__(self, problem: Problem, guesses: Mapping[str, object]) -> None:
+        self.problem = problem
+        self.guesses = guesses
+        self.made: dict[str, Any] = {}
+        self.guessed: dict[str, None] = {}  # Parameters.
+        self.written: set[str] = set()  # The keys of dtypes that written arrays have.
+        self.known: dict[str, Any] = dict(problem.known)
+        self._tiles = itertools.cycle(_TILES)
+        signature = dict(problem.signature)
+        for name in problem.constants:
+            signature[name] = self._constant(name, signature[name])
+        body = problem.body(signature)
+        for name in sorted(problem.annotations.keys() - problem.constants, key=body.priority):
+            signature[name] = self._typed(
+                name, signature[name] if name in signature else self._sort(name, body), body
+            )
+        self.typed: Signature = {name: signature[name] for name in problem.annotations}
+
+    def _choose(self, key: str, likeliest: _T) -> _T:
+        chosen: _T = self.made.setdefault(key, self.guesses.get(key, likeliest))
+        return chosen
 
     def _constant(self, name: str, value: Any) -> Any:
+        """Those that neither shape a tile nor pick a branch stay open until the sizes are known."""
         if type(value) is tuple:
             return tuple(self._constant(name, item) for item in value)
         if isinstance(value, Typed):
             return self._constant(name, value.value)
-        if isinstance(value, TileType | Unknown):
-            value = symbol(name)
         if isinstance(value, SymbolicDType):
             return self._dtype(name, value, integer=False)
+        if not isinstance(value, Sym):
+            return value
+        if value.kind in (Kind.NUMBER, Kind.ANY) and "type" in name.lower():
+            return self._dtype(name, SymbolicDType(name, dtypes.NUMERIC), integer=False)
+        body = self.problem.body(self.problem.signature)
         for atom in atoms(value):
             if atom.text not in self.known:
-                self.guessed.append(name)
-                is_size = atom.text in self.sizes or atom.text != name
-                ragged = is_size and self.guess.ragged and not atom.power_of_two
-                self.known[atom.text] = self._number(atom, _RAGGED if ragged else self.guess.tile)
-        if isinstance(
-            result := substitute(value, self.known), Sym
-        ):  # It comes from a call that we cannot make.
-            self.guessed.append(name)
-            result = self._number(Atom(name, result.kind), self.guess.tile)
-        if isinstance(value, Sym):
-            self.known[value.text] = result
+                self.guessed[name] = None
+                if (likeliest := self._shaping(atom, body)) is not None:
+                    self.known[atom.text] = self._choose(atom.text, likeliest)
+        result = substitute(value, self.known)
+        if isinstance(result, Sym) and not any(atoms(result)):  # It comes from a call that we cannot make.
+            self.guessed[name] = None
+            atom = Atom(name, result.kind)
+            likeliest = self._shaping(atom, body, result.text)
+            result = self.known[value.text] = self._choose(
+                name, self._number(atom) if likeliest is None else likeliest
+            )
         return result
 
-    def _number(self, atom: Atom, integer: int) -> bool | int | float:
+    def _shaping(self, atom: Atom, body: Body, text: str | None = None) -> int | None:
+        text, is_size = text or atom.text, atom.text in self.problem.sizes
         if atom.kind is Kind.BOOL:
-            return self.guess.flag
-        if atom.text.lower().startswith("eps") and atom.kind is not Kind.INT:
-            return 1e-5
-        return 0.5 if atom.kind is Kind.FLOAT else integer
+            return False
+        if text in body.extents or (text in body.in_extents and (atom.power_of_two or not is_size)):
+            return 32 if self._choose(EQUAL_TILES, False) else next(self._tiles)
+        if text in body.in_extents:
+            return _ANY_SIZE if self._choose(RAGGED, True) else 128
+        return 1 if text in body.switches and not is_size and atom.kind is not Kind.FLOAT else None
+
+    def _number(self, atom: Atom, size: int = _ANY_SIZE) -> int | float:
+        if atom.kind is Kind.BOOL:
+            return False
+        for pattern, number in _BY_NAME.items():
+            fits = atom.kind is not (Kind.INT if isinstance(number, float) else Kind.FLOAT)
+            if fits and re.search(pattern, atom.text.lower()):
+                return number
+        return 0.5 if atom.kind is Kind.FLOAT else size
 
     def _dtype(self, name: str, dtype: Any, *, integer: bool) -> DType:
         if isinstance(dtype, DType):
             return dtype
-        self.guessed.append(name)
-        preferred = (dtypes.int32 if integer else self.guess.dtype, dtypes.float32, dtypes.int32)
-        chosen = next((each for each in preferred if each in dtype.options), None)
-        return chosen or min(dtype.options, key=str)
+        self.guessed[name] = None
+        preferred = (
+            dtypes.int32 if integer else dtypes.float32,
+            dtypes.float32,
+            dtypes.float16,
+            dtypes.int32,
+        )
+        likeliest = next((each for each in preferred if each in dtype.options), min(dtype.options, key=str))
+        return self._choose(f"<{dtype.name}>", likeliest)  # type: ignore[no-any-return]
 
     def _sort(self, name: str, body: Body) -> object:
         """For a parameter of which nothing is given. One that is never used may as well be a scalar."""
-        self.guessed.append(name)
-        annotation, anything = self.annotations[name], SymbolicDType(name, dtypes.NUMERIC)
-        if annotation.marker == "array":
-            return body.types.get(name, ArrayType(anything, None))
+        self.guessed[name] = None
+        annotation, anything = self.problem.annotations[name], SymbolicDType(name, dtypes.NUMERIC)
+        if annotation.marker in ("array", "list"):
+            array = ArrayType(anything, None)
+            return body.types.get(name, array if annotation.marker == "array" else ListType(array))
         hinted = {bool: dtypes.bool_, int: dtypes.int32, float: dtypes.float32, None: anything}
         return body.types.get(name, TileType(hinted[annotation.hint]))
 
-    def _typed(self, name: str, value: Any, integer: bool, body: Body) -> Any:
+    def _typed(self, name: str, value: Any, body: Body) -> Any:
+        integer = name in body.integers
         if isinstance(value, ArrayType):
             if value.shape is None:
                 rank = body.rank(name)
                 value = value._replace(shape=(None,) * (1 if rank is None else rank), strides=None)
+            if name in body.written:
+                self.written.add(f"<{value.dtype}>")
             return ArrayType(self._dtype(name, value.dtype, integer=integer), value.shape, value.strides)
         if isinstance(value, ListType):
-            return ListType(self._typed(name, value.item, integer, body))
+            return ListType(self._typed(name, value.item, body))
         if type(value) is tuple:
-            return tuple(self._typed(name, item, integer, body) for item in value)
+            return tuple(self._typed(name, item, body) for item in value)
         if isinstance(value, Unknown) or (isinstance(value, Sym) and value.kind is Kind.ANY):
-            return self._typed(name, self._sort(name, body), integer, body)
+            return self._typed(name, self._sort(name, body), body)
         if isinstance(value, TileType) and not isinstance(value.dtype, DType):
-            self.guessed.append(name)
-            return TileType(dtypes.int32 if integer or name in self.sizes else dtypes.float32)
+            self.guessed[name] = None
+            whole = self._choose(f"<{name} is whole>", integer or name in self.problem.sizes)
+            return TileType(dtypes.int32 if whole else dtypes.float32)
         return value
 
+    @cached_property
+    def trial(self) -> Trial:
+        problem = self.problem
+        signature = self._name_sizes(self.typed)
+        body = problem.body(signature)
+        self._choose_sizes(signature, body)
+        for name, size in body.limits().items():
+            if type(limit := substitute(size, self.known)) is int and name not in problem.derived:
+                self.known.setdefault(name, self._choose(name, limit) if name not in self.known else limit)
+        signature = {name: self._scalar(name, value) for name, value in signature.items()}
+        self.known |= {name: substitute(value, self.known) for name, value in problem.derived.items()}
+        for atom in (atom for extent in problem.grid for atom in atoms(extent)):
+            if (number := self._number(atom, 0)) and atom.text not in signature:
+                self.known.setdefault(atom.text, number)
+        constants = {name: signature[name] for name in problem.constants}
+        trial = Trial(
+            {name: spellable(filled(value, constants), self.known) for name, value in signature.items()},
+            {name: value for name, value in self.known.items() if name not in constants},
+            None,
+        )
+        return trial._replace(grid=self._grid(trial, body, constants))
+
+    def _grid(self, trial: Trial, body: Body, constants: Signature) -> tuple[Dim, ...] | None:
+        """Each extent is the launch's or the run's where that has a value, and else the body's."""
+        given = [substitute(extent, self.problem.derived) for extent in self.problem.grid]
+        if not given or None in map(trial.count, given):
+            pairs = itertools.zip_longest(given, body.grid())
+            given = [
+                each if trial.count(each) is not None else 1 if own is None else own for each, own in pairs
+            ]
+        while len(given) > 1 and given[-1] == 1:
+            given.pop()
+        return tuple(filled(extent, constants) for extent in given)
+
     def _name_sizes(self, signature: Signature) -> dict[str, Any]:
-        """Axes that the kernel walks alike share a name."""
-        taken = {*self.annotations, *self.sizes, *self.known}
+        """Axes that the kernel walks alike share a name. One that a tile must fill exactly needs none."""
+        taken = {*self.problem.annotations, *self.problem.sizes, *self.known}
         fresh = (f"{letter}{number or ''}" for number in itertools.count() for letter in _SIZE_NAMES)
         names = (symbol(name) for name in fresh if name not in taken)
-        walks: dict[tuple[str, int], object] = {}
+        accesses: dict[tuple[str, int], list[Axis]] = {}
         shared: dict[object, Dim] = {}
-        for each in self._body(signature).axes():
-            walk = walks.setdefault((each.parameter, each.axis), (each.extent, _without_lanes(each.position)))
+        for each in self.problem.body(signature).axes:
+            accesses.setdefault((each.parameter, each.axis), []).append(each)
             shape = getattr(signature[each.parameter], "shape", None)
             if shape and each.axis < len(shape) and shape[each.axis] is not None:
-                shared.setdefault(walk, shape[each.axis])
+                shared.setdefault(each.walk, shape[each.axis])
+        for found in accesses.values():
+            if not any(each.moves for each in found) and any(each.needs_whole for each in found):
+                shared.setdefault(found[0].walk, max(each.extent for each in found))
 
         def named(name: str, value: Any) -> Any:
             if isinstance(value, ListType):
@@ -269,57 +248,58 @@ class _Chooser:
                 return value
             shape = list(value.shape or ())
             for axis in (axis for axis, size in enumerate(shape) if size is None):
-                walk = walks.get((name, axis), axis)
+                found = accesses.get((name, axis))
+                walk = max(found, key=lambda each: (each.moves, each.extent)).walk if found else axis
                 shape[axis] = shared[walk] if walk in shared else shared.setdefault(walk, next(names))
             return value._replace(shape=tuple(shape))
 
         return {name: named(name, value) for name, value in signature.items()}
 
     def _choose_sizes(self, signature: Signature, body: Body) -> None:
-        wanted: dict[str, int] = {}
-        for each in body.axes():
+        accesses: dict[str, list[Axis]] = {}
+        for each in body.axes:
             if isinstance(each.size, Sym) and each.size.atom:
-                size = each.extent
-                if each.moves:
-                    size = _ROWS if size == 1 else 3 * size - self.guess.ragged * max(size // 2 - 1, 1)
-                wanted[each.size.text] = max(size, wanted.get(each.size.text, 0))
-        for atom in (atom for value in signature.values() for atom in _size_atoms(value)):
-            ragged = self.guess.ragged and not atom.power_of_two
-            size = wanted.get(atom.text, _RAGGED if ragged else self.guess.tile)
-            self.known.setdefault(atom.text, 1 << (size - 1).bit_length() if atom.power_of_two else size)
+                accesses.setdefault(each.size.text, []).append(each)
+        for atom in (atom for value in signature.values() for atom in size_atoms(value)):
+            if atom.text not in self.known:
+                ragged = self._choose(RAGGED, True) and not atom.power_of_two
+                size = (
+                    _size(accesses[atom.text], ragged)
+                    if atom.text in accesses
+                    else self._number(atom) or _ROWS
+                )
+                size = int(size) if ragged else 1 << (int(size) - 1).bit_length()
+                self.known[atom.text] = self._choose(atom.text, size)
 
     def _scalar(self, name: str, value: Any) -> Any:
-        """Moves a run-time scalar's value from the signature to the run."""
+        """Gives a constant its value, and moves that of a run-time scalar from the signature to the run."""
         if type(value) is tuple:
             return tuple(self._scalar(f"{name}[{index}]", item) for index, item in enumerate(value))
-        if (name in self.annotations and self.annotations[name].constant) or not isinstance(
-            value, Sym | TileType
-        ):
+        if not isinstance(value, Sym | TileType):
             return value
-        sizes = [
-            size for key, size in self.known.items() if type(size) is int and key not in self.annotations
-        ]
+        sizes = [self.known[atom.text] for each in self.typed.values() for atom in size_atoms(each)]
+        sizes += [size for key, size in self.made.items() if key[0] in _SIZE_NAMES and key not in self.typed]
+        largest = max((size for size in sizes if type(size) is int and size < _FLAT), default=_ANY_SIZE)
         if isinstance(value, TileType):
             dtype: Any = value.dtype
             kind = Kind.BOOL if dtype.is_bool else Kind.INT if dtype.is_integer else Kind.FLOAT
-            value = self.derived.get(name, symbol(name, kind))
+            value = self.problem.derived.get(name, symbol(name, kind))
         for atom in atoms(value):
-            self.known.setdefault(atom.text, self._number(atom, max(sizes, default=_RAGGED)))
+            if atom.text not in self.known:
+                self.known[atom.text] = self._choose(atom.text, self._number(atom, largest))
         if isinstance(result := substitute(value, self.known), Sym):
-            result = self._number(Atom(name, result.kind), max(sizes, default=_RAGGED))
+            result = self._choose(name, self._number(Atom(name, result.kind), largest))
         self.known[name] = float(result) if kind_of(value) is Kind.FLOAT else result
+        if name.partition("[")[0] in self.problem.constants:
+            return self.known[name]
         return TileType(dtypes.dtype_of(self.known[name]) or dtypes.int64)
 
 
-_KINDS = {bool: Kind.BOOL, int: Kind.INT, float: Kind.FLOAT, None: Kind.NUMBER}
-
-
-def _size_atoms(value: Any) -> Iterator[Atom]:
-    if isinstance(value, ArrayType):
-        yield from (atom for size in value.shape or () for atom in atoms(size))
-    elif isinstance(value, ListType) or type(value) is tuple:
-        yield from (atom for item in value for atom in _size_atoms(item))
-
-
-def _without_lanes(position: Dim) -> Dim:
-    return substitute(position, {atom.text: 0 for atom in atoms(position) if atom.text.startswith("lane#")})  # type: ignore[no-any-return]
+def _size(accesses: Sequence[Axis], ragged: bool) -> int:
+    """A few tiles where the kernel moves along the axis, and else most of one."""
+    extent = max(each.extent for each in accesses)
+    if not any(each.moves for each in accesses):
+        return extent - (ragged and not any(each.needs_whole for each in accesses)) * (extent * 7 // 32)
+    if extent == 1:
+        return _ROWS
+    return 3 * extent - (ragged and not any(each.unchecked for each in accesses)) * max(extent // 2 - 1, 1)

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tile_analyzer.trial.choosing import Trial, complete
+from tile_analyzer.trial.result import Trial
+from tile_analyzer.trial.searching import complete
 from tile_compiler.comments.kernels import KernelComments, read_comments, read_text
 from tile_compiler.diagnostics import Diagnostic
 from tile_compiler.ir.core import Kind
@@ -19,7 +20,7 @@ from tile_compiler.values import Function
 if TYPE_CHECKING:
     from tile_analyzer.workspace.results import FileResult, KernelResult
 
-_LAUNCHES_TRIED = 8
+_LAUNCHES_TRIED = 4
 
 
 class BadComment(Exception):
