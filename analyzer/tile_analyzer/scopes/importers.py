@@ -6,7 +6,7 @@ import ast
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
@@ -39,10 +39,12 @@ class Importers:
         self._memo = files.memo
         self._keys: dict[str, frozenset[str]] | None = None  # Of each file under the roots.
         self._paths: dict[str, set[str]] = defaultdict(set)  # By key.
+        self._changes: dict[str, dict[str, bool]] = {}  # By path and word: what `_may_change` said.
         self._watched: WeakValueDictionary[str, Input] = WeakValueDictionary()
 
     def update(self, path: str, edit: str | None) -> None:
         """The text of one file has changed. `edit`, if known, holds what went and what came."""
+        self._ask_again(path)
         if (
             edit is not None
             and path in (self._keys or ())
@@ -56,14 +58,16 @@ class Importers:
         """Something at or under `path` has changed on disk."""
         if self._keys is None:
             return
-        known = path in self._keys and os.path.isfile(path)
-        present = set(self._keys) if known else set(self._sources())
+        if path in self._keys and os.path.isfile(path):
+            return self.update(path, None)
+        present = set(self._sources())
         inside = os.path.join(path, "")
         for each in present | set(self._keys):
             if each not in present:
                 self._index(each, frozenset())
                 del self._keys[each]
             elif each not in self._keys or each == path or each.startswith(inside):
+                self._ask_again(each)
                 self._index(each, self._read_keys(each))
 
     def anywhere(self, text: str) -> bool:
@@ -88,9 +92,7 @@ class Importers:
     def set_on_module(self, module: Module) -> frozenset[str]:
         """The globals of a module that other files may assign to."""
         found = set[str]()
-        for user in self._importing(module, module.name):
-            if not _may_change(user, module.name):
-                continue
+        for user in self._changers(module, module.name, module.name):
             owners = self._memo.get(_aliases, user, module.name)
             paths = (path for each in _changing(user, owners) for path in each.derived(changes_in).paths)
             found.update(path[-1] for path in paths if path[-2] in owners)
@@ -99,20 +101,36 @@ class Importers:
     def set_on_global(self, module: Module, name: str) -> frozenset[str]:
         """The attributes through which other files may change the object of a global."""
         found = set[str]()
-        for user in self._importing(module, name, module.name):
-            if _may_change(user, name):
-                owners = self._memo.get(_aliases, user, name)
-                found |= set_on(owners, _changing(user, owners))
+        for user in self._changers(module, name, name, module.name):
+            owners = self._memo.get(_aliases, user, name)
+            found |= set_on(owners, _changing(user, owners))
         return frozenset(found)
 
-    def _importing(self, module: Module, *keys: str) -> Iterator[Module]:
+    def _importing(self, module: Module, *keys: str) -> list[str]:
         """The other files that have one of these keys."""
-        paths = {path for key in keys for path in self._with_key(key)} - {module.path}
-        return map(self._files.module, sorted(paths))
+        return sorted({path for key in keys for path in self._with_key(key)} - {module.path})
+
+    def _changers(self, module: Module, word: str, *keys: str) -> Iterator[Module]:
+        """Of those, the ones whose text seems to set something on `word`. The others are not kept open."""
+        self._watch(f"={word}")
+        for path in self._importing(module, *keys):
+            answers = self._changes.setdefault(path, {})
+            if word not in answers:
+                answers[word] = _may_change(self._files.peek(path) or "", word)
+            if answers[word]:
+                yield self._files.module(path)
+
+    def _ask_again(self, path: str) -> None:
+        answers = self._changes.get(path, {})
+        text = (self._files.peek(path) or "") if answers else ""
+        for word, before in answers.items():
+            answers[word] = _may_change(text, word)
+            if answers[word] != before and (state := self._watched.get(f"={word}")):
+                self._memo.touch(state)
 
     def _users(self, module: Module, name: str, wanted: Callable[[Module], bool] | None) -> Iterator[Module]:
         keys = (name, module.name, f"*{module.name}", "*" if module.is_package else name)
-        for user in self._importing(module, *keys):
+        for user in map(self._files.module, self._importing(module, *keys)):
             if not _contains(user, name):
                 continue
             if (user.is_package or not wanted or self._memo.get(wanted, user)) and _imports(
@@ -120,17 +138,20 @@ class Importers:
             ):
                 yield user
 
-    def _with_key(self, key: str) -> list[str]:
+    def _with_key(self, key: str) -> Collection[str]:
         if self._keys is None:
             self._keys = {path: self._read_keys(path) for path in self._sources()}
             for path, keys in self._keys.items():
                 for each in keys:
                     self._paths[each].add(path)
+        self._watch(key)
+        return self._paths.get(key, ())
+
+    def _watch(self, key: str) -> None:
         state = self._watched.get(key)
         if state is None:
             state = self._watched[key] = Input()
         self._memo.read(state)
-        return sorted(self._paths.get(key, ()))
 
     def _is_under_roots(self, path: str) -> bool:
         inside = any(path == root or path.startswith(os.path.join(root, "")) for root in self._files.roots)
@@ -175,15 +196,14 @@ def _contains(module: Module, word: str) -> bool:
     return word in module.text or not module.text.isascii()
 
 
-def _may_change(module: Module, word: str, depth: int = 1) -> bool:
+def _may_change(text: str, word: str, depth: int = 1) -> bool:
     """A quick test of the text, for whether it sets anything on what it calls `word`."""
-    module.document.watch(word, "words")
-    text, at = module.text, 0
-    while (start := text.find(word, at)) >= 0:
+    at = 0
+    while word and (start := text.find(word, at)) >= 0:
         at = start + len(word)
         if (use := _CHANGING.match(text, at)) and not text[start - 1 : start].isalnum():
             if use["alias"]:
-                if depth and _may_change(module, use["alias"], depth - 1):
+                if depth and _may_change(text, use["alias"], depth - 1):
                     return True
             elif not use["argument"] or _PATCHING.search(text, max(start - 80, 0), start):
                 return True
