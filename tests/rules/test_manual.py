@@ -1,5 +1,6 @@
 """Each rule's manual is true, and docs/rules.md shows it. `UPDATE_DOCS=1` rewrites that page."""
 
+import ast
 import os
 from pathlib import Path
 
@@ -9,7 +10,8 @@ from support.marks import check_file, write_example
 from tile_analyzer.rules import RULES
 from tile_analyzer.rules.catalogue import SECTIONS
 
-PAGE = Path(__file__).parents[2] / "docs" / "rules.md"
+ROOT = Path(__file__).parents[2]
+PAGE = ROOT / "docs" / "rules.md"
 MARKER = "<!-- Generated from the rules' manuals: UPDATE_DOCS=1 pytest tests/rules/test_manual.py -->\n"
 LINTS = [*SECTIONS["Kernels"], *SECTIONS["Launches"]]
 
@@ -31,6 +33,35 @@ def test_every_manual_is_whole_and_every_name_is_taken_once():
     assert len(LINTS) == 17
     assert all(manual.why and manual.silent for manual in LINTS)
     assert len(RULES) == sum(map(len, SECTIONS.values()))
+
+
+def test_every_name_that_the_source_reports_has_a_manual():
+    """Looks at each call of a function or class that takes a `rule`."""
+    nodes = [
+        node
+        for folder in ("analyzer", "compiler", "lsp")
+        for path in (ROOT / folder).rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+    ]
+    places = {}
+    for node in nodes:
+        if isinstance(node, ast.FunctionDef | ast.ClassDef) and "rule" in (taken := parameters(node)):
+            places[node.name] = taken.index("rule")
+    reported = set()
+    for call in (node for node in nodes if isinstance(node, ast.Call)):
+        place = places.get(getattr(call.func, "id", None) or getattr(call.func, "attr", None))
+        given = [] if place is None else call.args[place : place + 1]
+        given += [keyword.value for keyword in call.keywords if keyword.arg == "rule"]
+        reported |= {each.value for each in given if isinstance(each, ast.Constant)}
+    assert {"shape-mismatch", "device-assert", "python-syntax"} <= reported <= RULES.keys()
+
+
+def parameters(definition):
+    if isinstance(definition, ast.FunctionDef):
+        return [each.arg for each in definition.args.args if each.arg != "self"]
+    constructors = [each for each in definition.body if getattr(each, "name", None) == "__init__"]
+    fields = [each.target.id for each in definition.body if isinstance(each, ast.AnnAssign)]
+    return parameters(constructors[0]) if constructors else fields
 
 
 def test_page_is_current():

@@ -45,6 +45,8 @@ def padding_matters(padding, steps, reduction):
                 with np.errstate(all="ignore"):
                     for step in steps:
                         x = eval(step, {"ct": NumPyTiles, "math": np, "x": x, "w": w, "s": s, "valid": valid})
+                    if PADDINGS[padding] is None and np.isnan(x[SIZE:]).any():
+                        return True  # What a maximum makes of an undetermined lane is not promised.
                     if not np.isclose(
                         REDUCTIONS[reduction](x), REDUCTIONS[reduction](x[:SIZE]), 1e-9, 0, True
                     ):

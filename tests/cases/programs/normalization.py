@@ -75,7 +75,7 @@ def rms_norm(X, Y, WIDTH: Int):
 
 
 def forward(x, w, b):
-    rows, columns = x.shape
+    rows = x.shape[0]
     y = torch.empty_like(x)
     mean = torch.empty(rows, dtype=torch.float32, device=x.device)
     rstd = torch.empty(rows, dtype=torch.float32, device=x.device)

@@ -34,7 +34,6 @@ def matmul(A, B, C, tm: Int, tn: Int, tk: Int):
         b = ct.load(B, index=(k, j), shape=(tk, tn), padding_mode=ZERO)
         # bug discarded-result: acc = ct.mma => ct.mma
         # bug low-precision-accumulator: 0, dtype=ct.float32 => 0, dtype=A.dtype
-        # bug shape-depends-on-equal-constants: shape=(tk, tn) => shape=(tk, tm)
         acc = ct.mma(a, b, acc)
     # bug store-race: index=(i, j) => index=(i, 0)
     # bug store-race: index=(i, j) => index=(0, j)

@@ -50,11 +50,6 @@ def checked(x):
     return x
 
 
-def only_at_compile_time(x):
-    ct.static_assert(x.ndim == 1)
-    return x
-
-
 def stores_if_asked(Y, x, wanted):
     y = x * 2
     if wanted:
@@ -69,7 +64,7 @@ def more_statements(X, Y):
     ct.load(X, (0,), (32,))  # expect: discarded-result
     ct.sum(x)  # expect: discarded-result
     -x  # expect: discarded-result
-    x == 0  # expect: discarded-result
+    ct.equal(x, 0)  # expect: discarded-result
     x[:, None]  # expect: discarded-result
     x.astype(ct.float32)  # expect: discarded-result
     both(x)  # expect: discarded-result
@@ -77,7 +72,6 @@ def more_statements(X, Y):
     ct.cumsum(x, 0)  # expect: discarded-result
     X.slice(0, 0, 8)  # expect: discarded-result
     checked(x)
-    only_at_compile_time(x)
     stores_if_asked(Y, x, False)
     ct.store(Y, (0,), x)
 

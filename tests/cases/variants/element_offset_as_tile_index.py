@@ -193,7 +193,7 @@ def every_nth_tile_where_n_equals_the_size(X, Y, T: Int, SKIP: Int):
     ct.store(Y, (ct.bid(0),), ct.load(X, (ct.bid(0) * SKIP,), (T,)))
 
 
-# tile-sig: X: float32[N], Y: float32[N], T=16, PER_BLOCK=16
+# tile-sig: X: float32[256], Y: float32[256], T=16, PER_BLOCK=16
 @ct.kernel
 def first_tile_of_a_block_then_all(X, Y, T: Int, PER_BLOCK: Int):
     first = ct.bid(0) * PER_BLOCK

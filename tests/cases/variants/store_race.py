@@ -302,12 +302,12 @@ def persistent_loop_with_a_literal_step(X):
         ct.store(X, (t,), ct.load(X, (t,), (32,)) * 2)
 
 
-# tile-sig: X: float32[128], Ticket: int32[1], Parts: float32[4], Out: float32[1]
+# tile-sig: X: float32[128], Lock: int32[1], Parts: float32[4], Out: float32[1]
 # tile-run: grid=(4,)
 @ct.kernel
-def last_block_to_arrive_stores(X, Ticket, Parts, Out):
+def last_block_to_arrive_stores(X, Lock, Parts, Out):
     ct.store(Parts, (ct.bid(0),), ct.sum(ct.load(X, (ct.bid(0),), (32,))))
-    if ct.atomic_add(Ticket, (0,), 1) == ct.num_blocks(0) - 1:
+    if ct.atomic_add(Lock, (0,), 1) == ct.num_blocks(0) - 1:
         ct.store(Out, (0,), ct.sum(ct.load(Parts, (0,), (4,))))
 
 

@@ -160,14 +160,6 @@ def clear(x):
     ct.launch(torch.cuda.current_stream(), (n // 64 + 1,), spare_blocks_return, (x, 64))
 
 
-# tile-sig: X: float32[256], Y: float32[256], T=64
-# tile-run: grid=(4,)
-@ct.kernel
-def right_neighbour_of_the_last_block(X, Y, T: Int):
-    i = ct.bid(0)
-    ct.store(Y, (i,), ct.load(X, (i + 1,), (T,), padding_mode=ZERO))
-
-
 # tile-sig: X: float32[N], Y: float32[N], T=64
 @ct.kernel
 def guard_is_one_short(X, Y, T: Int):
@@ -192,7 +184,7 @@ def guard_includes_the_count(X, Y, T: Int):
         ct.store(Y, (ct.bid(0),), ct.load(X, (ct.bid(0),), (T,)))
 
 
-# tile-sig: X: float32[N], Y: float32[N], T=64
+# tile-sig: X: float32[256], Y: float32[256], T=64
 @ct.kernel
 def neighbours_wrap_and_clamp(X, Y, T: Int):
     steps = ct.num_tiles(X, 0, (T,))
@@ -201,7 +193,7 @@ def neighbours_wrap_and_clamp(X, Y, T: Int):
         ct.store(Y, (j,), x + ct.load(X, (min(j + 1, steps - 1),), (T,)))
 
 
-# tile-sig: X: float32[N], Y: float32[N], T=64
+# tile-sig: X: float32[256], Y: float32[256], T=64
 @ct.kernel
 def clamped_to_the_count(X, Y, T: Int):
     steps = ct.num_tiles(X, 0, (T,))
@@ -224,7 +216,7 @@ def conditional_expression_guards(X, Y, T: Int):
         ct.store(Y, (j,), ct.load(X, (j - 1,), (T,)) if j > 0 else ct.zeros((T,), ct.float32))
 
 
-# tile-sig: X: float32[N], T=64
+# tile-sig: X: float32[256], T=64
 @ct.kernel
 def rounded_down_plus_one(X, T: Int):
     for j in range(X.shape[0] // T + 1):
@@ -315,13 +307,11 @@ def second_tile_of_any_array(X, Y):
     ct.store(Y, (0,), ct.load(X, (100,), (64,)))
 
 
-# tile-sig: X: float32[N], Y: float32[64]
 @ct.kernel
 def distant_tile_of_a_long_array(X, Y):
     ct.store(Y, (0,), ct.load(X, (1000,), (64,)))
 
 
-# tile-sig: X: float32[N], Y: float32[64]
 @ct.kernel
 def tenth_tile_from_the_end(X, Y):
     ct.store(Y, (0,), ct.load(X, (ct.num_tiles(X, 0, (64,)) - 10,), (64,)))

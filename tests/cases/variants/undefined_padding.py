@@ -618,7 +618,7 @@ def guarded_by_raising(X, Out, T: Int):
 
 @ct.kernel
 def padded_on_the_host(X, Out, T: Int):
-    ct.atomic_add(Out, (0,), ct.sum(ct.load(X, (ct.bid(0),), (T,))))
+    ct.atomic_add(Out, (0,), ct.sum(ct.load(X, (ct.bid(0),), (T,))))  # expect: info undefined-padding
 
 
 @ct.kernel

@@ -20,7 +20,7 @@ from tile_compiler.enums import PADDING_VALUES, PaddingMode
 from tile_compiler.ir.core import Kind, Op, Value
 from tile_compiler.symbols import Dim
 
-_STANDS_FOR_INFINITY = 1e3  # People write -1e4 or -1e30 for a lane that must lose.
+STANDS_FOR_INFINITY = 1e3  # People write -1e4 or -1e30 for a lane that must lose.
 _MAX_DEPTH = 80
 _COMPARISONS = frozenset(["eq", "ne", "lt", "le", "gt", "ge"])
 
@@ -81,7 +81,7 @@ def _compared(fn: str, left: Content, right: Content, integers: bool) -> Content
         return UNSURE
     if padding.number == 0 and fn in ("eq", "ne"):
         return padding._replace(number=True) if integers and fn == "eq" else UNSURE
-    if padding.number != 0 and abs(padding.number) < _STANDS_FOR_INFINITY:
+    if padding.number != 0 and abs(padding.number) < STANDS_FOR_INFINITY:
         return UNSURE
     truth = compute(fn, *((padding.number, 1) if padding is left else (1, padding.number)))
     return (
@@ -95,7 +95,7 @@ def _compared(fn: str, left: Content, right: Content, integers: bool) -> Content
 
 def _with_data(fn: str, number: float, first: bool, reads: Reads) -> Content:
     """A number meets data. A factor is taken to be positive, as scales are."""
-    extreme = not abs(number) < _STANDS_FOR_INFINITY
+    extreme = not abs(number) < STANDS_FOR_INFINITY
     if fn == "div" and not first and (number == 0 or math.isinf(number)):
         return Content("number", 0.0 if number else INFINITY, reads)
     scaled = fn == "mul" or (first and fn in ("div", "floordiv", "pow", "mod", "shl", "shr"))
@@ -309,7 +309,7 @@ def _filled(fill: Content, reads: Reads) -> Content:
 
 
 def _summed(content: Content) -> Content:
-    if content.sort == "number" and 0 < abs(content.number) < _STANDS_FOR_INFINITY:
+    if content.sort == "number" and 0 < abs(content.number) < STANDS_FOR_INFINITY:
         return Content("data", reads=content.reads)
     return content
 

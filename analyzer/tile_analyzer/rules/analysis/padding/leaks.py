@@ -13,6 +13,7 @@ from tile_analyzer.rules.analysis.flow import Element
 from tile_analyzer.rules.analysis.lanes import Lanes
 from tile_analyzer.rules.analysis.padding.contents import (
     MASKED,
+    STANDS_FOR_INFINITY,
     Content,
     Contents,
     combine,
@@ -126,6 +127,8 @@ class Padding:
             whole = op.kind is Kind.REDUCE and shape_of(op.results[0]) == ()
             while whole and tile.op is not None and tile.op.kind is Kind.RESHAPE:
                 tile = tile.op.operands[0]
+            if function_of(op) in ("min", "max"):
+                tile = _unshifted(tile) or tile
             lanes = self.indices.lanes(tile) or ()
             elements = [(tile, lanes)]
             axes = (
@@ -162,13 +165,16 @@ class Padding:
             return True if number == identity else False if (number, identity) == (0, 1) else None
         if math.isnan(number):
             return not reduction.attributes.get("propagate_nan")
-        # Mirrored, so that a minimum is a maximum. A fill on the losing side of zero is somebody's sentinel.
-        direction = 1 if fn == "max" else -1
-        others = [reduction.operands[0], *self._rivals(reduction, fn)]
-        floor = max(min(direction * bound for bound in self.bounds.of(value)) for value in others)
-        return (
-            direction * number < 0 or not direction * number > floor or self._is_magnitude(reduction, number)
+        direction = 1 if fn == "max" else -1  # Mirrored, so that a minimum is a maximum.
+        # A fill on the losing side of zero is somebody's sentinel.
+        chosen = (
+            content.reads >= MASKED or meeting.read.kind is Kind.GATHER or abs(number) >= STANDS_FOR_INFINITY
         )
+        if chosen and direction * number < 0:
+            return True
+        others = [meeting.elements[0][0], *self._rivals(reduction, fn)]
+        floor = max(min(direction * bound for bound in self.bounds.of(value)) for value in others)
+        return not direction * number > floor or self._is_magnitude(reduction, number)
 
     def _uses(self, value: Value) -> Iterator[tuple[Op, Value]]:
         for user in self.structure.users.get(value, ()):
@@ -228,6 +234,17 @@ class Padding:
             meetings, dict.fromkeys(others, PaddingMode.ZERO) | dict.fromkeys(reads, mode)
         )
         return all(self.is_neutral(meeting, content) for meeting, content in contents)
+
+
+def _unshifted(tile: Value) -> Value | None:
+    """The tile before a scalar was added to it, which changes nothing about which lane wins."""
+    if (op := tile.op) is None:
+        return None
+    if (fn := function(tile)) in ("exp", "exp2"):
+        return _unshifted(op.operands[0])
+    if fn in ("add", "sub") and shape_of(uncast(op.operands[1])) == () and literal(op.operands[1]) is None:
+        return _unshifted(op.operands[0]) or op.operands[0]
+    return None
 
 
 def _is_along(lane: str, _: Value, lanes: Lanes) -> bool:

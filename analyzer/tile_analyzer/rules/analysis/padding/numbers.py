@@ -21,6 +21,7 @@ from tile_compiler.ir.core import Kind, Op, Value
 
 INFINITY = math.inf
 _MAX_DEPTH = 24
+_RISING = frozenset(["exp", "exp2", "sqrt", "log", "log2", "tanh", "floor", "ceil"])
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(operator, name) for name in ("add", "sub", "mul", "mod", "floordiv", "neg", "abs")},
@@ -108,18 +109,33 @@ class Bounds:
         if fn == "add":
             return low + other_low, high + other_high
         if fn in ("mul", "div") and (op.kind is not Kind.BINARY or not _are_alike(*op.operands)):
+            if fn == "mul" and (0, 1) in bounds:  # A mask.
+                return min(low, other_low), max(high, other_high)
             # A factor of unknown sign beside a magnitude is taken for a scale.
             if other_high <= 0 <= low or high <= 0 <= other_low:
                 return -INFINITY, 0
-            if other_low == other_high or low == high:
-                return (0, INFINITY) if min(low, other_low) >= 0 else (-INFINITY, INFINITY)
-            return (0, INFINITY) if max(low, other_low) >= 0 else (-INFINITY, INFINITY)
-        if (
-            fn in ("log", "log2", "sin", "cos", "tan", "sinh", "tanh", "floor", "ceil", "floordiv")
-            and low < 0
-        ):
-            return -INFINITY, INFINITY
-        return 0, INFINITY
+            if other_low == other_high:
+                return _ordered(fn, bounds[0], other_low)
+            if low == high and fn == "mul":
+                return _ordered(fn, bounds[1], low)
+            return (0, INFINITY) if max(low, other_low) >= 0 and low != high else (-INFINITY, INFINITY)
+        if fn in _RISING and low <= high:
+            return _ordered(fn, (max(low, 0) if fn in ("sqrt", "log", "log2") else low, high))
+        if fn == "abs":
+            return max(0, low, -high), max(high, -low)
+        return (
+            (-INFINITY, INFINITY)
+            if fn in ("sin", "cos", "tan", "sinh", "floordiv") and low < 0
+            else (0, INFINITY)
+        )
+
+
+def _ordered(fn: str, ends: tuple[float, float], *constant: float) -> tuple[float, float]:
+    """The bounds after a function that only rises or only falls."""
+    low, high = (compute(fn, end, *constant) for end in ends)
+    if low is None or high is None or ends[0] > ends[1] or math.isnan(low) or math.isnan(high):
+        return 0, 0
+    return min(low, high), max(low, high)
 
 
 def _is_negation(value: Value) -> bool:
