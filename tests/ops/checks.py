@@ -104,7 +104,7 @@ def _allows(general, concrete, values):
     )
     if type(inferred) is not type(real) or (inferred.dtype.name == "?" and inferred.shape is None):
         return inferred.shape is None
-    if real.dtype not in inferred.dtype.options:
+    if real.dtype not in inferred.dtype.options and not real.dtype.pointee:
         return False
     if inferred.shape is None or len(inferred.shape) != len(real.shape):
         return inferred.shape is None

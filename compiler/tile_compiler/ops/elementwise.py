@@ -207,8 +207,9 @@ def astype(b: Builder, x: object, dtype: object, /, *, rounding_mode: object = N
     target, options = arguments.dtype(b, dtype), read_options(b, rounding_mode)
     if options or rounding_mode is None:
         _check_rounding(operand, dtype_of_operand(b, operand), target, options.get("rounding"))
-    if options and not isinstance(operand, Value) and dtype_of_operand(b, operand) != target:
+    if options and not isinstance(operand, Value) and (source := dtype_of_operand(b, operand)) != target:
         operand = tiles.materialize(b, operand)  # A constant is not folded with a rounding mode.
+        operand.maybe_constant = may_equal(source, target)
     if not isinstance(operand, Value):
         return tiles.convert(b, operand, target)
     if rounding_mode is not None and not options:

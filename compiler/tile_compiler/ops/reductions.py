@@ -47,8 +47,10 @@ def _without(shape: Shape | None, axes: Axes) -> Shape | None:
 def _finish(b: Builder, reduced: Value, shape: Shape | None, axes: Axes, keepdims: bool | None) -> Value:
     if keepdims is False:
         return reduced
-    if keepdims is None or shape is None or axes is None:
+    if keepdims is None or shape is None:
         return tiles.reshape(b, reduced, None)
+    if axes is None:
+        return tiles.reshape(b, reduced, tuple(1 if dim == 1 else tiles.unknown_extent(b) for dim in shape))
     return tiles.reshape(b, reduced, tuple(1 if axis in axes else dim for axis, dim in enumerate(shape)))
 
 
