@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from tile_analyzer.host.arithmetic import truth
@@ -12,6 +13,7 @@ from tile_analyzer.host.values import CAPABILITY, MURKY, Choice, Pick, Term
 from tile_compiler.symbols import Sym
 
 MAX_PER_SITE = 6
+MAX_KERNELS = 32
 MAX_ATTEMPTS = 12  # At combinations for one launch, some of which are infeasible or the same.
 
 Item = TypeVar("Item")
@@ -32,11 +34,13 @@ class Combination:
         self.plan = plan
         self.kernel = kernel
         self.widths: list[int] = []  # The number of options at each decision.
+        self.kernel_decisions = 0
         self.way = [each for each in knowledge.path if not each.required]
         self.tests: list[Sym] = []
         self.picks: list[Pick] = []
         self.guards: list[Any] = []
         self.worthwhile: Callable[[Choice], bool] | None = None  # If set, tests may be left open.
+        self._choosing_kernel = True
         self._start = self.progress()
         self._left_open: set[Any] = set()
         self._terms: dict[Term, Any] = {}
@@ -44,6 +48,7 @@ class Combination:
     def decide(self, width: int) -> int:
         at = len(self.widths)
         self.widths.append(width)
+        self.kernel_decisions += self._choosing_kernel
         return self.plan[at] if at < len(self.plan) else 0
 
     def progress(self) -> int:
@@ -54,6 +59,7 @@ class Combination:
         """The tests so far only chose the kernel, as an `if` around the launch would."""
         self.way += [Condition(test, True, False, self.knowledge.clock) for test in self.tests]
         self.tests = []
+        self._choosing_kernel = False
 
     def force(self, value: Any, split: bool = True) -> Any:
         """Without `split`, it gives a `Choice` or `Term` back where a decision would be needed."""
@@ -194,23 +200,24 @@ def is_murky(*tests: Any) -> bool:
 
 def explore(knowledge: Knowledge, kernel: Any, visit: Callable[[Combination], bool]) -> None:
     """Visits first the combinations that depart least from the first. `visit` says whether one was new."""
-    found = 0
-    plans: deque[tuple[int, ...]] = deque([()])
-    for _ in range(MAX_ATTEMPTS):
-        if not plans or found == MAX_PER_SITE:
+    found = attempts = 0
+    kernels: deque[tuple[int, ...]] = deque([()])  # These lead to other kernels, and come first.
+    plans: deque[tuple[int, ...]] = deque()
+    for _ in range(MAX_KERNELS + MAX_ATTEMPTS):
+        is_variant = not kernels
+        if is_variant and (not plans or found == MAX_PER_SITE - 1 or attempts == MAX_ATTEMPTS):
             break
-        plan, mark = plans.popleft(), knowledge.mark()
+        plan, mark = (kernels or plans).popleft(), knowledge.mark()
         combination = Combination(knowledge, plan, kernel)
-        try:
-            found += visit(combination)
-        except Infeasible:
-            pass
-        finally:
-            knowledge.undo(mark)
+        attempts += is_variant
+        with suppress(Infeasible):
+            found += visit(combination) and is_variant
+        knowledge.undo(mark)
         others = [(at, index) for at, width in enumerate(combination.widths) for index in range(1, width)]
         for at, index in sorted(others, key=lambda other: other[1]):
             if at >= len(plan):
-                plans.append((*plan, *[0] * (at - len(plan)), index))
+                queue = kernels if at < combination.kernel_decisions else plans
+                queue.append((*plan, *[0] * (at - len(plan)), index))
 
 
 def most_varied(

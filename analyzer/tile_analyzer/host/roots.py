@@ -17,7 +17,6 @@ from tile_analyzer.host.state import Exhausted, Frame, Unreachable
 from tile_analyzer.host.statements import failure_under
 from tile_analyzer.host.values import Closure, Object, Open, Pick, is_unset, rebuild
 from tile_analyzer.scopes import Module, Statement
-from tile_analyzer.scopes.definitions import has_tile_code
 from tile_analyzer.syntax.chunks import blocks, words_of
 from tile_compiler.dtypes import DType
 from tile_compiler.locations import Location
@@ -28,7 +27,7 @@ if TYPE_CHECKING:
     from tile_analyzer.workspace import Workspace
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-_PATIENCE = 1600  # Steps without a launch. A file with no tile code gets a quarter.
+_PATIENCE = 1800  # Steps without a launch. A caller in another file gets a third.
 _SHORT_RUN = 300
 _Def = ast.FunctionDef | ast.AsyncFunctionDef
 _KINDS = {"int": Kind.INT, "float": Kind.FLOAT, "bool": Kind.BOOL}
@@ -63,30 +62,31 @@ def _runs_code(node: ast.stmt) -> bool:
 class Root(NamedTuple):
     """Where an evaluation begins: a function, a method, an autograd class or, with no node, a module."""
 
+    home: str  # The file of the launch that is sought.
     owner: Statement | Module
     node: _Def | ast.ClassDef | None = None
     cls: ast.ClassDef | None = None
 
 
-def roots_of(statement: Statement, words: frozenset[str]) -> list[list[Root]]:
+def roots_of(statement: Statement, words: frozenset[str], home: str) -> list[list[Root]]:
     """Those that may lead to one of the words. The roots of each list may call those of the later ones."""
-    first = [Root(statement.module)] if statement.derived(_is_script) else []
+    first = [Root(home, statement.module)] if statement.derived(_is_script) else []
     later = []
     for node in definitions(statement.node):
         if not isinstance(node, ast.ClassDef):
-            first.append(Root(statement, node))
+            first.append(Root(home, statement, node))
             continue
         methods = _methods(node)
         if "forward" in methods and "backward" in methods and "setup_context" not in methods:
-            first.append(Root(statement, node))
+            first.append(Root(home, statement, node))
         used = {name: _words_in(statement, method) for name, method in methods.items()}
         leading = [name for name in methods if not words.isdisjoint(used[name])] or list(methods)
         for name in leading:
             leading += [other for other in methods if name in used[other] and other not in leading]
         for name in leading:
             called = any(name in used[other] for other in leading if other != name)
-            is_pass = name in ("forward", "backward") and Root(statement, node) in first
-            (later if called or is_pass else first).append(Root(statement, methods[name], node))
+            is_pass = name in ("forward", "backward") and Root(home, statement, node) in first
+            (later if called or is_pass else first).append(Root(home, statement, methods[name], node))
     return [first, *([each] for each in reversed(later))]
 
 
@@ -111,10 +111,9 @@ def _words_in(statement: Statement, node: _Def) -> frozenset[str]:
 
 def sight(workspace: Workspace, root: Root) -> list[Sighting]:
     """The launches that follow from it."""
-    owner, node, cls = root
+    home, owner, node, cls = root
     module = owner if isinstance(owner, Module) else owner.module
-    near = module.memo.get(has_tile_code, module)
-    session = _Session(cache(workspace.anywhere), _PATIENCE if near else _PATIENCE // 4)
+    session = _Session(cache(workspace.anywhere), home)
     if isinstance(owner, Module):
         session.script(owner, workspace.memo(_module_code, owner))
     elif isinstance(node, ast.ClassDef):
@@ -132,9 +131,9 @@ def _module_code(workspace: Workspace, module: Module) -> list[Statement]:
 
 
 class _Session:
-    def __init__(self, mentioned: Callable[[str], bool], patience: int) -> None:
+    def __init__(self, mentioned: Callable[[str], bool], home: str) -> None:
         self.mentioned = mentioned
-        self.patience = patience
+        self.home = home
         self.sightings: list[Sighting] = []
         self.steps = 0
 
@@ -142,7 +141,8 @@ class _Session:
         run = Evaluator(
             Frame(Location(statement.source, statement.node, "<module>"), statement.module), self.mentioned
         )
-        run.patience = self.patience
+        run.home = self.home
+        run.patience = _PATIENCE if statement.module.path == self.home else _PATIENCE // 3
         with suppress(Unreachable, Exhausted, RecursionError):
             body(run)
         self.sightings += run.sightings

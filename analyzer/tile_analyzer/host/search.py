@@ -35,7 +35,7 @@ def find_launches(workspace: Workspace, kernel: Kernel, statement: Statement) ->
         users = _users(workspace, statement)[:MAX_USERS]
     found = []
     for user, words in users:
-        found += _Climb(workspace, key, 1).up(user, words)
+        found += _Climb(workspace, key, 1, user.module.path).up(user, words)
         found += filter(key, workspace.memo(sightings_in, user))  # Also those that no caller gets to.
     return [
         workspace.memo(launch_of, each) for each in selection.select(workspace, list(dict.fromkeys(found)))
@@ -49,7 +49,11 @@ def sightings_in(workspace: Workspace, statement: Statement) -> list[Sighting]:
         return sighting.location.source is statement.source and sighting.location.node
 
     sites = 0 if LAUNCHERS.isdisjoint(statement.words) else len(_SITE.findall(statement.code))
-    return list(dict.fromkeys(_Climb(workspace, key, sites).up(statement, LAUNCHERS))) if sites else []
+    return (
+        list(dict.fromkeys(_Climb(workspace, key, sites, statement.module.path).up(statement, LAUNCHERS)))
+        if sites
+        else []
+    )
 
 
 def launch_of(workspace: Workspace, sighting: Sighting) -> Launch:
@@ -60,10 +64,13 @@ def launch_of(workspace: Workspace, sighting: Sighting) -> Launch:
 class _Climb:
     """Callers know more than the function that they call, so that is evaluated only for what they miss."""
 
-    def __init__(self, workspace: Workspace, key: Callable[[Sighting], Hashable], wanted: int) -> None:
+    def __init__(
+        self, workspace: Workspace, key: Callable[[Sighting], Hashable], wanted: int, home: str
+    ) -> None:
         self.workspace = workspace
         self.key = key  # What a sighting tells of, or something false if it is of no interest.
         self.wanted = wanted
+        self.home = home
         self.visited: dict[Statement, list[Sighting]] = {}
 
     def up(self, statement: Statement, words: frozenset[str], level: int = 0) -> list[Sighting]:
@@ -75,7 +82,7 @@ class _Climb:
         for user, names in _users(self.workspace, statement) if level < MAX_LEVELS else ():
             if len(self.visited) <= MAX_STATEMENTS:
                 found += self.up(user, names, level + 1)
-        for group in self.workspace.memo(_roots, statement, words):
+        for group in self.workspace.memo(_roots, statement, words, self.home):
             covered = {self.key(each) for each in found if not each.doubts_caller}
             for root in group if len(covered) < self.wanted else ():
                 own = self.workspace.memo(roots.sight, root)
@@ -106,5 +113,7 @@ def _exports(statement: Statement) -> frozenset[str]:
     return frozenset(assigned([node]) if simple or {"def", "class"} & statement.words else ()) - {"__all__"}
 
 
-def _roots(workspace: Workspace, statement: Statement, words: frozenset[str]) -> list[list[roots.Root]]:
-    return roots.roots_of(statement, words)
+def _roots(
+    workspace: Workspace, statement: Statement, words: frozenset[str], home: str
+) -> list[list[roots.Root]]:
+    return roots.roots_of(statement, words, home)

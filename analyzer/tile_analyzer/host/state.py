@@ -98,6 +98,7 @@ class State:
         self.knowledge = Knowledge()
         self.steps = 0
         self.launched_at = 0  # The steps at the latest launch.
+        self.home = ""  # The file of the launch that is sought.
         self.patience = MAX_STEPS  # The steps that may pass without one.
         self.serial = 0
         self.names: dict[str, str] = {}  # By the text of a symbol, the first variable that held it.
@@ -112,7 +113,9 @@ class State:
 
     def step(self, count: int = 1) -> None:
         self.steps += count
-        if self.unrolled:  # A list of configurations is long, and comes just before its launch.
+        frame = self.frame
+        # A list of configurations is long, and comes just before its launch.
+        if frame.loops and (frame.yields is not None or frame.source.path == self.home):
             self.launched_at += count
         if self.steps > MAX_STEPS or self.steps - self.launched_at > self.patience:
             raise Exhausted

@@ -93,8 +93,10 @@ def _shortfall(
     # Any other symbol could be tied to these by something that we cannot see.
     if not names(size) <= names(extent) <= names(size) | names(step) or not names(step) <= names(extent):
         return None
-    # Where nothing is divided, an array that is larger than the grid was made so on purpose.
-    divides = any(atom.op in ("//", "cdiv", ">>") for atom in all_atoms(extent))
+    # Where the size is not divided, an array that is larger than the grid was made so on purpose.
+    divides = any(
+        atom.op in ("//", "cdiv", ">>") and names(size) <= names(atom.args[0]) for atom in all_atoms(extent)
+    )
     if (isinstance(extent, Sym) and not divides) or not launch.premises.obscure.isdisjoint(names(extent)):
         return None
     first, *lasts = indices.lowest(position), *(indices.highest(each.positions[axis]) for each in found)
