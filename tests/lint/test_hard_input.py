@@ -40,6 +40,11 @@ KERNELS = {
         + STORE,
         set(),
     ),
+    "doubling tuples": (HEAD + "    x = (x, x)\n" * 60 + "    if ct.bid(0):\n        x = x\n", {"too-large"}),
+    "doubling host code": (
+        CLEAN + DOUBLING + "def run(x, y):\n    ct.launch(0, (f40(1),), copy, (x, y, 128))\n",
+        set(),
+    ),
     "nested loops": (
         HEAD
         + "".join(f"{'    ' * depth}for i{depth} in range(4):\n" for depth in range(1, 20))

@@ -116,6 +116,7 @@ def test_the_hook_runs_under_pre_commit(repository, folder, tmp_path):
     hook = {"repo": repository.as_uri(), "rev": git(repository, "rev-parse", "HEAD").strip()}
     config = {"repos": [hook | {"hooks": [{"id": "tile-lint"}]}]}
     folder.write({"k.py": BROKEN, "n.ipynb": notebook(BROKEN), "vendor/k.py": BROKEN, "README": "prose"})
+    folder.write({"template.py": "{% no Python, and no kernel %}"})
     folder.write({"pyproject.toml": "[tool.tilescope]\nexclude = ['vendor']"})
     folder.write({".pre-commit-config.yaml": json.dumps(config)})
     git(folder.path, "init")
@@ -128,7 +129,7 @@ def test_the_hook_runs_under_pre_commit(repository, folder, tmp_path):
 
     failed = commit_check()
     assert failed.returncode == 1
-    assert "2 kernels in 2 files: 2 errors" in failed.stdout
+    assert "2 kernels in 3 files: 2 errors" in failed.stdout
     folder.write({"k.py": CLEAN, "n.ipynb": notebook(CLEAN)})
     assert commit_check().returncode == 0
 
