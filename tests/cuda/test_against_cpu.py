@@ -41,7 +41,7 @@ def compare(gpu, launch):
 @pytest.mark.parametrize("kind", [Products, Accesses])
 def test_generated_launch(gpu, monkeypatch, kind, seed):
     """Some get the code of a large grid, and some the source of sm_80, with `mma.sync` and `cp.async`."""
-    generate_with(monkeypatch, **[{}, {}, {"resident": MANY}, {"arch": 80}][seed % 4])
+    generate_with(monkeypatch, **[{}, {}, {"resident": MANY}, {"arch": 80}, {"check_nan": True}][seed % 5])
     compare(gpu, kind(seed))
 
 
@@ -66,7 +66,7 @@ def test_tiles_that_fit_neither_registers_nor_shared_memory(gpu, name, size, res
 
 def test_atomic_sums_of_bfloat16_as_on_sm_80(gpu, monkeypatch):
     generate_with(monkeypatch, arch=80)
-    kernel = kernel_with("ct.atomic_add(x, ct.arange(64, dtype=ct.int32) % 4, 0.5)", "x")
+    kernel = kernel_with("ct.atomic_add(x, ct.arange(64, dtype=ct.int32) % 4, ct.bfloat16(0.5))", "x")
     totals = np.ones(5, dtype("bfloat16"))
     gpu.launch(10, kernel, totals)
     assert totals.tolist() == [81, 81, 81, 81, 1]

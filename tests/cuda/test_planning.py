@@ -71,7 +71,7 @@ def test_only_a_real_change_of_layout_goes_through_shared_memory(result, shared_
 
 def test_larger_tiles_get_more_warps():
     bodies = (f"ct.store(y, (0, 0), ct.sum(ct.load(x, (0, 0), (1, {4**power}))))" for power in range(2, 10))
-    assert [plan_of(body).threads for body in bodies] == [32, 32, 64, 64, 128, 256, 1024, 1024]
+    assert [plan_of(body).threads for body in bodies] == [32, 32, 64, 128, 128, 256, 1024, 1024]
 
 
 def test_a_passage_keeps_elements_apart_and_meets_no_bank_twice():

@@ -43,7 +43,7 @@ def make_plan(kernel: Kernel, settings: Settings, facts: LaunchFacts) -> Plan:
         given[parameter.value] = Pattern((), fact) if isinstance(fact, int) else fact
     known = Alignment(body, given)
     aliasing = Aliasing(kernel, facts.overlapping)
-    threads = settings.threads or choose_threads(body, settings.arch)
+    threads = settings.threads or choose_threads(body, settings)
     accesses = {op: describe_access(op, known) for op in body.walk() if op.kind in ACCESSES}
     mmas = [op for op in body.walk() if op.kind is Kind.MMA]
     products = {op: plan_product(op, settings.arch, threads, accesses, len(mmas) > 1) for op in mmas}
@@ -55,24 +55,25 @@ def make_plan(kernel: Kernel, settings: Settings, facts: LaunchFacts) -> Plan:
     )
 
 
-def choose_threads(body: Region, arch: int) -> int:
+def choose_threads(body: Region, settings: Settings) -> int:
     """Enough for the largest tile to fit in registers, with several loads in flight in each thread."""
     tiles = [value for op in body.walk() for value in op.results if is_tile(value)]
     largest = max(map(size_of, tiles), default=1)
     products = [op for op in body.walk() if op.kind is Kind.MMA]
+    # Marks take twice the registers of their tiles, and code that spills thousands takes minutes to build.
+    if settings.check_nan and largest > 1024:
+        return min(largest // 8, 1024)
     if products and largest <= 1 << 16:
-        return max(_threads_for_product(op, arch) for op in products)
-    read = sum(
-        size_of(op.results[0]) * bytes_of(dtype_of(op.results[0])) for op in body.walk() if op.kind in READS
-    )
-    busy = 1 << log2(max(read // _READ_BYTES, 64))
+        return max(_threads_for_product(op, settings.arch) for op in products)
     if largest <= 1024:
-        return min(max(largest // 4, 32), busy, 128)
+        return min(max(largest // 4, 32), 128)
     # Each warp more makes a reduction longer. Without one, warps only hide each other's waits.
     if any(op.kind in (Kind.REDUCE, Kind.SCAN) for op in body.walk()):
         fewest = min(largest // 32, 256)
     else:
-        fewest = min(largest // 8, busy, 512)
+        loaded = [op.results[0] for op in body.walk() if op.kind in READS]
+        read = sum(size_of(tile) * bytes_of(dtype_of(tile)) for tile in loaded)
+        fewest = min(largest // 8, 1 << log2(read // _READ_BYTES | 1), 512)
     return min(max(largest // 64, fewest, 128), 1024)
 
 
