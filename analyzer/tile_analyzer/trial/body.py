@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from tile_analyzer.rules.analysis.structure import shape_of
 from tile_analyzer.rules.premises import Premises
 from tile_compiler.compilation import Compilation
 from tile_compiler.enums import PADDING_VALUES
-from tile_compiler.ir.core import WRITES, Kind, Op
+from tile_compiler.ir.core import WRITES, Kind, Op, Value
 from tile_compiler.symbols import Dim, Sym, apply, atoms, product, substitute, symbol
 from tile_compiler.types import TileType
 
@@ -59,9 +60,10 @@ class Body:
         analysis = Analysis(compilation, Premises())
         self.kernel, self.structure, self.indices = compilation.kernel, analysis.structure, analysis.indices
         self.accesses = self.structure.ops(*TILE_ACCESSES, *ELEMENT_ACCESSES)
-        self.types = {
-            str(each.path[0]): each.value.type for each in self.kernel.parameters if not each.path[1:]
+        self._parameters = {
+            str(each.path[0]): each.value for each in self.kernel.parameters if not each.path[1:]
         }
+        self.types = {name: value.type for name, value in self._parameters.items()}
         self.written = {self._array(op) for op in self.accesses if op.kind in WRITES}
 
     @cached_property
@@ -100,15 +102,28 @@ class Body:
         roots = [value for op in self.accesses for value in index_operands(op)]
         roots += [value for op in self.structure.ops(Kind.FOR) for value in op.operands[:3]]
         roots += [value for op in self.structure.ops(Kind.ARRAY_SLICE) for value in op.operands[1:]]
-        sources = self.structure.upstream(roots)
-        names = {self._array(op) for op in self.accesses if op.results and op.results[0] in sources}
+        sources = self._sources(roots)
         for op in self.structure.ops(Kind.COMPARE):
-            compared = self.structure.upstream(op.operands)
+            compared = self._sources(op.operands)
             if not any(value.op in self.accesses for value in compared):
                 sources |= compared
+        factors = self._sources(
+            [value for op in self.structure.ops(Kind.MMA) for value in op.operands], Kind.COMPARE
+        )
+        loads = (op for op in self.accesses if op.results and op.results[0] in sources - factors)
         scalars = (each for value, each in self.structure.parameters.items() if value in sources)
-        names |= {str(each.path[0]) for each in scalars if isinstance(each.value.type, TileType)}
-        return {name for name in names if name}
+        names = {str(each.path[0]) for each in scalars if isinstance(each.value.type, TileType)}
+        return names | {name for name in map(self._array, loads) if name}
+
+    def _sources(self, values: Sequence[Value], *barriers: Kind) -> set[Value]:
+        """What these values are computed from, as far back as the accesses."""
+        seen, pending = set(values), list(values)
+        while pending:
+            value = pending.pop()
+            if value.op is None or value.op.kind not in (*TILE_ACCESSES, *ELEMENT_ACCESSES, *barriers):
+                pending += (new := set(self.structure.inputs(value)) - seen)
+                seen |= new
+        return seen
 
     @cached_property
     def axes(self) -> list[Axis]:
@@ -118,6 +133,8 @@ class Body:
             if name is None or access is None or op.attributes.get("raw"):
                 continue
             for axis, (position, size) in enumerate(zip(access.positions, access.sizes, strict=True)):
+                if indices.varying(size):  # A slice's length may be data, and the whole array bounds it.
+                    size = indices.size(self._parameters[name], axis)
                 moving = indices.varying(position, "block", "counter", "data")
                 lanes = substitute(position, dict.fromkeys(moving, 0))
                 last = indices.highest(lanes)
@@ -173,25 +190,17 @@ class Body:
         if any(op.attributes["axis"] == grid_axis for op in self.structure.ops(Kind.GRID_SIZE)):
             return _PERSISTENT_BLOCKS
         axes = sorted(self.axes, key=lambda each: each.op.kind not in WRITES)
+        counters = {name: each.start for name, each in indices.variables.items() if each.kind == "counter"}
         for each in axes:
-            step = slope(each.position, block)
-            if (
-                step is not None
-                and step != 0
-                and not indices.varying(step)
-                and (isinstance(step, Sym) or step > 0)
-            ):
+            step = slope(substitute(each.position, counters), block)
+            if (isinstance(step, Sym) and not indices.varying(step)) or (isinstance(step, int) and step > 0):
                 return each.size if step == 1 else apply("cdiv", each.size, step)  # type: ignore[no-any-return]
         # The block is taken apart, into batch and head or by a swizzle: one block for each tile.
         for op in dict.fromkeys(each.op for each in axes):
             spread = [each for each in axes if each.op is op and block in indices.closure(each.position)]
-            if len(spread) > 1:
+            if len(spread) > 1 or (spread and spread[0].extent > 1):
                 return product(tuple(apply("cdiv", each.size, each.extent) for each in spread))
-        # A loop that starts at the block makes up for a small grid.
-        counters = (each for each in indices.variables.values() if each.kind == "counter")
-        return (
-            _PERSISTENT_BLOCKS if any(each.start == BLOCK_IDS[grid_axis] for each in counters) else _NO_VALUE
-        )
+        return _NO_VALUE
 
     def _array(self, op: Op) -> str | None:
         parameter = self.structure.parameter(op.operands[0])

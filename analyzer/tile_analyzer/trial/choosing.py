@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import itertools
 import re
 from collections.abc import Mapping, Sequence
@@ -30,6 +31,7 @@ _KINDS = {bool: Kind.BOOL, int: Kind.INT, float: Kind.FLOAT, None: Kind.NUMBER}
 _BY_NAME: dict[str, int | float] = {
     r"(?<![a-z])eps": 1e-5,
     r"offset|start": 0,
+    r"lat(ency)?(?![a-z])": 2,
     r"group|split|stride|top_?k|per_": 1,
     r"(?<![a-z])sms?(?![a-z])|program": 4,
     r"heads|batch|experts|^[bh]$": _ROWS,
@@ -59,6 +61,8 @@ class Problem:
         for name in self.constants:
             if isinstance(self.signature.get(name, TileType(dtypes.int32)), TileType):
                 self.signature[name] = symbol(name, _KINDS[annotations[name].hint])
+        for name in _indexed_names(function.node) & (annotations.keys() - self.signature.keys()):
+            self.signature[name] = ListType(ArrayType(SymbolicDType(name, dtypes.NUMERIC), None))
         self._compilations: dict[str, Compilation] = {}
         self._bodies: dict[Compilation, Body] = {}
 
@@ -293,6 +297,18 @@ class Chooser:
         if name.partition("[")[0] in self.problem.constants:
             return self.known[name]
         return TileType(dtypes.dtype_of(self.known[name]) or dtypes.int64)
+
+
+def _indexed_names(function: ast.AST) -> set[str]:
+    """Of all that a kernel takes at run time, mainly lists have a length or take an integer subscript."""
+    found = []
+    for node in ast.walk(function):
+        match node:
+            case ast.Call(ast.Name("len"), [ast.Name(name)]):
+                found.append(name)
+            case ast.Subscript(ast.Name(name), ast.Name() | ast.BinOp() | ast.Call() | ast.Constant(int())):
+                found.append(name)
+    return set(found)
 
 
 def _size(accesses: Sequence[Axis], ragged: bool) -> int:

@@ -12,7 +12,7 @@ from tile_compiler.signatures import Signature
 from tile_compiler.symbols import Atom, Dim, atoms, substitute
 from tile_compiler.types import ArrayType, ListType, TileType
 
-_PLAIN_FORMULA = re.compile(r"(?:cdiv\(|(?!(?:if|and|or|not)\b)\w++(?!\()|//|[-+*%(), ])*")
+_PLAIN_FORMULA = re.compile(r"(?:[-+*%(), \w]|//)*")
 
 
 class Trial(NamedTuple):
@@ -86,7 +86,9 @@ def spellable(value: Any, known: Mapping[str, Any]) -> Any:
 
 
 def _is_plain(size: Dim | None) -> bool:
-    return _PLAIN_FORMULA.fullmatch(str(size)) is not None
+    """A formula may print under a name that the host gave it, or with operators that comments lack."""
+    words = set(re.findall(r"[^\W\d]\w*", str(size))) - {"cdiv"}
+    return words == {atom.text for atom in atoms(size)} and _PLAIN_FORMULA.fullmatch(str(size)) is not None
 
 
 def size_atoms(value: Any) -> Iterator[Atom]:

@@ -41,7 +41,8 @@ class _Attempt(NamedTuple):
     def merit(self) -> tuple[object, ...]:
         """The further the kernel compiles, the better."""
         findings = self.compilation.findings
-        reached = [frame.span[1:3] for frame in reversed(findings[0].location.stack())] if findings else []
+        places = ([frame.span[1:3] for frame in reversed(each.location.stack())] for each in findings)
+        reached = min(places, default=[])
         return not findings, reached, -len(findings), self.compilation.complete, -len(self.broken)
 
 
@@ -92,9 +93,9 @@ def _changes(attempt: _Attempt) -> Iterator[Guesses]:
     if not findings:
         blamed = {name for fact in attempt.broken for name in fact.mentions}
         return _number_changes({key: value for key, value in numbers.items() if key in blamed | {RAGGED}})
-    named = [
-        dtypes.BY_NAME[word] for word in re.findall(r"\w+", findings[0].message) if word in dtypes.BY_NAME
-    ]
+    words = re.findall(r"\w+", findings[0].message)
+    named = [dtypes.BY_NAME[word] for word in words if word in dtypes.BY_NAME]
+    numbers = dict(sorted(numbers.items(), key=lambda item: str(item[1]) not in words))
     groups = [_number_changes(numbers), _dtype_changes(attempt.chooser, named)]
     return itertools.chain(*(reversed(groups) if findings[0].rule in _DTYPE_RULES else groups))
 
