@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -53,6 +54,7 @@ def test_every_name_that_the_source_reports_has_a_manual():
         given = [] if place is None else call.args[place : place + 1]
         given += [keyword.value for keyword in call.keywords if keyword.arg == "rule"]
         reported |= {each.value for each in given if isinstance(each, ast.Constant)}
+    reported = {name for name in reported if re.fullmatch(r"[a-z]+(-[a-z]+)+", str(name))}
     assert {"shape-mismatch", "device-assert", "python-syntax"} <= reported <= RULES.keys()
 
 

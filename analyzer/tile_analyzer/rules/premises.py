@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from tile_compiler.symbols import Dim, Sym
+
+_MAX_CTAS = 16
 
 
 class Premises(NamedTuple):
@@ -17,3 +20,10 @@ class Premises(NamedTuple):
     obscure: frozenset[str] = (
         frozenset()
     )  # Symbols for sizes that code out of sight made, and may have rounded.
+    ctas: int = 1  # The most multiprocessors that may share one block's tiles.
+
+
+def most_ctas(hints: Mapping[str, object] | None) -> int:
+    """From a kernel's hints, or None where they are not known."""
+    count = _MAX_CTAS if hints is None else hints.get("num_ctas")
+    return 1 if count is None else count if type(count) is int else _MAX_CTAS

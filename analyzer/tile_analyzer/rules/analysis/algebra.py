@@ -64,7 +64,7 @@ def all_atoms(value: object) -> Iterator[Atom]:
         for monomial in value.terms:
             for atom in monomial:
                 yield atom
-                for argument in atom.args:
+                for argument in atom.args if atom.op in OPERATORS else ():
                     yield from all_atoms(argument)
 
 
@@ -126,6 +126,13 @@ def slope(value: Dim, name: str) -> Dim | None:
             if len(rest) < len(monomial):
                 total = add(total, term(rest, factor))
     return total
+
+
+def is_open_quotient(atom: Atom) -> bool:
+    """One size divided by another, such as a number of splits. A sample of equal sizes would make it 1."""
+    if atom.op == "select":
+        return all(type(arm) is Sym and arm.atom and is_open_quotient(arm.atom) for arm in atom.args[1:])
+    return atom.op in ("cdiv", "//") and all(map(names, atom.args))
 
 
 def upper_limits(test: Dim) -> Iterator[tuple[Dim, Dim]]:

@@ -14,7 +14,6 @@ from tile_compiler.symbols import OPERATORS, Dim, Sym, apply
 
 RAGGED_SIZES = (1000, 100, 200, 24, 3, 3000, 10001)
 ROUND_SIZES = (4096, 24576, 512)
-_ROUNDINGS = frozenset(["next_power_of_two", "cdiv", "<<", "**"])
 _MAX_TRIALS = 300  # For one instantiation. A fact that is still false then rules its witness out.
 
 
@@ -42,20 +41,27 @@ class Arithmetic:
     @cached_property
     def extents(self) -> frozenset[str]:
         """The symbols that make tile shapes, and so are powers of two."""
-        found: set[str] = set()
+        return frozenset(name for name, value in self._tile_sizes.items() if value == TILE_EXTENT)
+
+    @cached_property
+    def _tile_sizes(self) -> dict[str, int]:
+        """A likely value for each such symbol, and for the exponent in a shape such as `1 << k`."""
+        found: dict[str, int] = {}
         rounded: set[str] = set()
         makers = self.indices.structure.ops(Kind.LOAD, Kind.IOTA, Kind.RESHAPE, Kind.CONSTANT)
         pending = [dim for shape in {shape_of(op.results[0]) for op in makers} for dim in shape or ()]
         while pending:
-            if isinstance(dim := pending.pop(), Sym):
-                for atom in (atom for monomial in dim.terms for atom in monomial):
-                    if atom.op not in OPERATORS:
-                        found.add(atom.text)
-                    elif atom.op in _ROUNDINGS:
-                        rounded |= names(atom.args[-1] if atom.op in ("<<", "**") else atom.args[0])
-                    elif atom.op != "min" or not any(isinstance(arg, int) for arg in atom.args):
-                        pending += atom.args[atom.op == "select" :]
-        return frozenset(found - rounded)
+            dim = pending.pop()
+            for atom in (atom for monomial in dim.terms for atom in monomial) if isinstance(dim, Sym) else ():
+                if atom.op not in OPERATORS:
+                    found[atom.text] = TILE_EXTENT
+                elif atom.op in ("<<", "**"):
+                    found.update(dict.fromkeys(names(atom.args[1]), TILE_EXTENT.bit_length() - 1))
+                elif atom.op in ("next_power_of_two", "cdiv"):
+                    rounded |= names(atom.args[0])
+                elif atom.op != "min" or not any(isinstance(arg, int) for arg in atom.args):
+                    pending += atom.args[atom.op == "select" :]
+        return {name: value for name, value in found.items() if name not in rounded}
 
     def facts_about(self, symbols: Iterable[str]) -> tuple[Sym, ...]:
         about = set(symbols)
@@ -72,7 +78,7 @@ class Arithmetic:
                 yield point.copy()
 
     def _sample(self, size: int, facts: tuple[Sym, ...]) -> Point | None:
-        fixed = dict.fromkeys(self.extents, TILE_EXTENT) | {blocks.text: 1 for blocks in GRID_SIZES}
+        fixed = self._tile_sizes | {blocks.text: 1 for blocks in GRID_SIZES}
         point = Point(self.indices, size, fixed)
         for at, fact in enumerate(facts):
             if point(fact) == 0 and not self._repair(point, fact, facts[:at]):

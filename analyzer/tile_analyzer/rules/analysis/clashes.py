@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tile_analyzer.rules.analysis import Analysis
-from tile_analyzer.rules.analysis.algebra import all_atoms, multiply, names, slope, subtract
+from tile_analyzer.rules.analysis.algebra import all_atoms, is_open_quotient, multiply, names, slope, subtract
 from tile_analyzer.rules.analysis.indices import BLOCK_IDS, GRID_SIZES, Access, Indices
 from tile_analyzer.rules.analysis.points import Point
 from tile_compiler.ir.core import Kind, Op
 from tile_compiler.symbols import Dim
 
 _LARGE_GRID = 1 << 20
+_QUOTIENT = 1024
 _SIZES = (65536, 1000)  # Round, and long enough for several blocks; then ragged.
 
 Block = tuple[int, ...]
@@ -54,9 +55,16 @@ def clashes(analysis: Analysis, store: Op) -> Iterator[Clash]:
                 for name in indices.varying(at, "lane", "counter")
             ),
         ]
+        quotients = [
+            atom.text
+            for dim in (*sizes, indices.grid[axis])
+            for atom in all_atoms(dim)
+            if is_open_quotient(atom) and not any(indices.varying(arg) for arg in atom.args)
+        ]
         samples = _SIZES[: 1 + bool(indices.symbols(*moving))]
         for sample in analysis.arithmetic.points(about | names(indices.grid[axis]), samples):
             sample.values.update(dict.fromkeys(data, 0) | {blocks.text: _LARGE_GRID for blocks in GRID_SIZES})
+            sample.values.update(dict.fromkeys(quotients, _QUOTIENT))
             for pair in _pairs(sample, moving, axis, bool(analysis.structure.guards(store))):
                 first, second = (_in_block(sample, block) for block in pair)
                 if first and second and _meet(access, first, second):
@@ -89,7 +97,9 @@ def _pairs(point: Point, moving: list[Dim], axis: int, guarded: bool) -> Iterato
         origin(atom.args[1])
         for position in moving
         for atom in all_atoms(position)
-        if atom.op in ("%", "//") and BLOCK_IDS[axis].text in point.indices.closure(atom.args[0])
+        if atom.op in ("%", "//")
+        and BLOCK_IDS[axis].text in point.indices.closure(atom.args[0])
+        and (isinstance(atom.args[1], int) or _is_divisor(point.indices, atom.args[1]))
     ]
     for start in (0, 2)[: 1 + guarded]:
         for distance in dict.fromkeys([1, *(period for period in periods if period and period > 0)]):
@@ -100,6 +110,12 @@ def _pairs(point: Point, moving: list[Dim], axis: int, guarded: bool) -> Iterato
             yield _along(other, 1), _along(axis, 1)
 
 
+def _is_divisor(indices: Indices, period: Dim) -> bool:
+    """If nothing is divided by it, the grid need not be longer than one period, as with a ring buffer."""
+    divisions = (op for op in indices.structure.ops(Kind.BINARY) if op.attributes["fn"] == "floordiv")
+    return any(indices.of(op.operands[1]) == period for op in divisions)
+
+
 def _along(axis: int, index: int) -> Block:
     return tuple(index * (each == axis) for each in range(3))
 
@@ -107,8 +123,7 @@ def _along(axis: int, index: int) -> Block:
 def _in_block(sample: Point, block: Block) -> Point | None:
     point = sample.copy()
     for name, index, extent in zip(BLOCK_IDS, block, sample.indices.grid, strict=True):
-        # A quotient of two open sizes is 1 only because the sample makes them equal.
-        if len(names(extent)) < 2 and (limit := point(extent)) is not None and index >= limit:
+        if (limit := point(extent)) is not None and index >= limit:
             return None
         point.values[name.text] = index
     return point

@@ -8,7 +8,7 @@ from typing import Any
 
 from tile_analyzer.rules.analysis.algebra import all_atoms, evaluator, names, slope, term
 from tile_analyzer.rules.analysis.indices import Indices
-from tile_compiler.symbols import Atom, Dim, Sym
+from tile_compiler.symbols import OPERATORS, Atom, Dim, Sym
 
 _ENDLESS = 1 << 62
 
@@ -49,9 +49,8 @@ class Point:
         _, start, stop, step, _ = self.indices.variables[name]
         first, stride = self(start), self(step)
         try:
-            return range(
-                first, (_ENDLESS if stride > 0 else -_ENDLESS) if stop is None else self(stop), stride
-            )
+            end = (_ENDLESS if stride > 0 else -_ENDLESS) if stop is None else self(stop)
+            return range(first, end, stride) if abs(first) < _ENDLESS >= abs(end) else None
         except (TypeError, ValueError):
             return None
 
@@ -106,7 +105,7 @@ class Point:
         """What a variable, or an operation on variables, can be."""
         variable = self.indices.variables.get(atom.text)
         if variable is None:
-            return range(self(atom.args[1]) or 0 if atom.op == "%" else _ENDLESS)
+            return range(min(self(atom.args[1]) or 0, _ENDLESS) if atom.op == "%" else _ENDLESS)
         if variable.kind == "block" and not isinstance(variable.stop, int):
             return range(_ENDLESS)
         self.begin(variable.start, variable.stop, variable.step)
@@ -124,7 +123,8 @@ class Point:
             atom.text: self(Sym({(atom,): 1}, atom.kind))
             for dim in dims
             for atom in all_atoms(dim)
-            if atom.text not in self.indices.variables and (atom.op == "name" or atom.text.isidentifier())
+            if atom.text not in self.indices.variables
+            and (atom.op not in OPERATORS or atom.text.isidentifier())
         }
         *others, last = [f"{name}={value}" for name, value in atoms.items()] or [""]
         return last and f"with {', '.join(others)}{' and ' if others else ''}{last}, "

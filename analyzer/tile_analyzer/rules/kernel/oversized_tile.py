@@ -35,8 +35,8 @@ MANUAL = Manual(
             ct.store(Out, (ct.bid(0),), ct.sum(total, axis=1))
     """,
     silent="""
-        For a tile that is only used elementwise, and where its shape is not known. It is `info` where a
-        launch rounds a size of any length up to one tile.
+        For a tile that is only used elementwise; where its shape is not known; where `num_ctas` may spread
+        it over enough multiprocessors. It is `info` where a launch rounds a row of any length up to a tile.
     """,
 )
 
@@ -59,7 +59,7 @@ def oversized_tile(analysis: Analysis) -> Iterator[Hazard]:
             if count * 8 <= _REGISTER_FILE:
                 continue
             size = count * min(dtype.bitwidth for dtype in dtype_of(tile).options) // 8
-            if size > _REGISTER_FILE and tile not in reported:
+            if size > _REGISTER_FILE * analysis.premises.ctas and tile not in reported:
                 kin = _of_equal_size(analysis, tile)
                 fresh = reported.isdisjoint(kin)
                 reported.update(kin)

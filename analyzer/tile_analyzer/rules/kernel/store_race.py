@@ -129,10 +129,12 @@ def _both_store(analysis: Analysis, clash: Clash) -> bool | None:
                 return None  # With other sizes an equality may single out one of these very blocks.
         elif not indices.varying(test):
             extent = indices.grid[clash.axis]
-            counts_blocks = extent is None or not names(extent).isdisjoint(names(test))
-            if not passes and counts_blocks and any(1 in atom.args for atom in all_atoms(test)):
-                return None  # As in `if splits == 1`.
-            sure = sure and (extent is not None and (passes or not counts_blocks) or not names(test))
+            if not passes and not names(test).isdisjoint(indices.symbols(extent, *clash.access.positions)):
+                return None
+            if extent is None and names(test):
+                if not passes and any(1 in atom.args for atom in equalities):
+                    return None  # As in `if splits == 1`.
+                sure = False
     return sure
 
 

@@ -22,6 +22,7 @@ from tile_compiler.symbols import Dim
 
 STANDS_FOR_INFINITY = 1e3  # People write -1e4 or -1e30 for a lane that must lose.
 _MAX_DEPTH = 80
+_POSITIVE = 1  # The `number` of padding that a bias was just added to, which a ReLU does not clear.
 _COMPARISONS = frozenset(["eq", "ne", "lt", "le", "gt", "ge"])
 
 # The reads whose padding a value comes from, and the masks that had a say in it.
@@ -71,6 +72,8 @@ def combine(fn: str, left: Content, right: Content, *, integers: bool = False) -
     if left.sort == right.sort:
         return Content("data", reads=reads)
     first = left.sort == "number"
+    if fn == "max" and (data := right if first else left).reads and data.number == _POSITIVE:
+        return data
     return _with_data(fn, left.number if first else right.number, first, reads)
 
 
@@ -102,7 +105,7 @@ def _with_data(fn: str, number: float, first: bool, reads: Reads) -> Content:
     if (scaled and (number == 0 or extreme)) or (extreme and fn in ("add", "sub")):
         return Content("number", -number if fn == "sub" and not first else number, reads)
     if fn in ("add", "sub", "mul", "div", "and", "or") or (fn == "pow" and not first):
-        return Content("data", reads=reads)
+        return Content("data", _POSITIVE if fn == "add" or (fn == "sub" and not first) else 0, reads)
     return UNSURE
 
 
@@ -113,7 +116,7 @@ def _undetermined(contents: list[Content]) -> Content | None:
 
 def _either(contents: list[Content]) -> Content:
     """One of several, chosen by something that may well be a test for padding."""
-    if len({(content.sort, content.number) for content in contents}) != 1:
+    if len({(each.sort, each.sort == "number" and each.number) for each in contents}) != 1:
         return UNSURE
     return contents[0]._replace(reads=frozenset().union(*(content.reads for content in contents)))
 
@@ -225,7 +228,7 @@ class Contents:
         if kind is Kind.CONCAT or fn == "custom":
             return _either(inputs) if kind is Kind.CONCAT else _undetermined(inputs) or UNSURE
         if first.sort != "number":
-            return UNSURE if kind is Kind.SCAN and first.sort == "data" else first
+            return UNSURE if kind is Kind.SCAN and first.sort == "data" else first._replace(number=0)
         if kind is Kind.UNARY:
             number = compute(fn, first.number)
             return UNSURE if number is None else first._replace(number=number)

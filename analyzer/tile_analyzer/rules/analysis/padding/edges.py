@@ -7,7 +7,16 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tile_analyzer.rules.analysis import Analysis
-from tile_analyzer.rules.analysis.algebra import multiply, names, sign, slope, subtract, terms, upper_limits
+from tile_analyzer.rules.analysis.algebra import (
+    is_open_quotient,
+    multiply,
+    names,
+    sign,
+    slope,
+    subtract,
+    terms,
+    upper_limits,
+)
 from tile_analyzer.rules.analysis.arithmetic import RAGGED_SIZES
 from tile_analyzer.rules.analysis.indices import GRID_SIZES
 from tile_analyzer.rules.analysis.lanes import Lanes, aligned
@@ -132,7 +141,7 @@ class Edges:
             # A parameter that bounds the loop is likely the array's size: what is asserted holds for both.
             values = sample.values
             values.size = next((values[name] for name in bounds if name in values), values.size)
-            if _is_open_quotient(edge.size):
+            if isinstance(edge.size, Sym) and edge.size.atom and is_open_quotient(edge.size.atom):
                 values[str(edge.size)] = values.size
             # A loop's bounds may depend on the block, as in causal attention: try the first and the last.
             for last in (False, True)[: 1 + bool(outer)]:
@@ -157,10 +166,12 @@ class Edges:
         """Gives values to the data, and to the variables that only bound those of the position."""
         variables = self.indices.variables
         excess = subtract(edge.position, edge.size)
+        starts = self.indices.closure(*(variables[name].start for name in about if name in variables))
         for name in about:
             if name in variables and variables[name].kind == "data":
                 rate = slope(excess, name)
-                point.values[name] = 0 if rate is not None and sign(rate) == 1 else point.values.size
+                offset = name in starts or (rate is not None and sign(rate) == 1)
+                point.values[name] = 0 if offset else point.values.size
         for name in outer:
             if name not in point.values and (values := point.range(name)):
                 unbounded = variables[name].stop is None
@@ -216,14 +227,6 @@ class Edges:
             if foreign and not (values and point.values.get(name) == values[-1]):
                 return False
         return True
-
-
-def _is_open_quotient(size: Dim) -> bool:
-    """Such as a number of splits, which a sample of equal sizes would make 1."""
-    atom = size.atom if isinstance(size, Sym) else None
-    if atom is not None and atom.op == "select":
-        return all(map(_is_open_quotient, atom.args[1:]))
-    return atom is not None and atom.op in ("cdiv", "//") and all(map(names, atom.args))
 
 
 def is_named(read: Op, axis: int) -> bool:
