@@ -9,7 +9,6 @@ import ast
 import io
 import re
 import shutil
-import subprocess
 import sys
 import tempfile
 import warnings
@@ -26,7 +25,7 @@ from support.lsp import Editor
 from support.published import package_root
 
 LENGTHENED = ("softmax", "rms_norm", "matmul", "attention", "rope")
-SOAKED = ("softmax", "rms_norm", "silu_and_mul", "dropout")
+SOAKED = ("softmax", "transpose", "silu_and_mul", "dropout")
 FAILURES = ("internal-error", "too-large", "python-syntax", "bad-signature")
 EDITS = 5000
 _numbers = count(10_000)
@@ -135,15 +134,9 @@ def length(editor, kernels, arguments):
         )
 
 
-def megabytes(editor):
-    editor.compiled()
-    editor.heard.clear()
-    return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(editor.process.pid)])) / 1024
-
-
 def memory(editor, kernels, arguments):
     editor.configure(checkClosedFiles=True)
-    print(f"every file of tilegym checked: {megabytes(editor):.0f} MB")
+    print(f"every file of tilegym checked: {editor.megabytes():.0f} MB")
     typists = []
     for kernel in first_kernels(kernels, SOAKED):
         editor.open(kernel.file)
@@ -152,7 +145,7 @@ def memory(editor, kernels, arguments):
     for number, typist in zip(range(1, edits + 1), cycle(typists)):
         typist.seconds()
         if number % (edits // 5) == 0:
-            print(f"after {number} edits: {megabytes(editor):.0f} MB", flush=True)
+            print(f"after {number} edits: {editor.megabytes():.0f} MB", flush=True)
 
 
 def main():

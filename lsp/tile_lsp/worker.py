@@ -76,12 +76,13 @@ class Worker:
         return bool(self._jobs or self._background or self._patient_jobs)
 
     def _await_work(self) -> None:
-        for collect, patience in ((self._garbage.between_edits, _PAUSE), (self._garbage.in_a_pause, None)):
-            if not self._has_work():
-                collect()
-            with self._arrived:
-                if self._arrived.wait_for(self._has_work, patience):
-                    return
+        self._garbage.between_jobs(idle=not self._has_work())
+        with self._arrived:
+            if self._arrived.wait_for(self._has_work, _PAUSE):
+                return
+        self._garbage.in_a_pause()
+        with self._arrived:
+            self._arrived.wait_for(self._has_work)
 
     def _run(self, future: Future[Any], job: Callable[[], Any]) -> None:
         self._current = future

@@ -5,11 +5,12 @@ import os
 import random
 import re
 import shutil
+import sys
 
 import pytest
 
 from support.lint_command import Folder
-from support.lsp_samples import OTHER
+from support.lsp_samples import COPY, OTHER
 from support.published import package_root
 
 LONG = bool(os.environ.get("TILESCOPE_LONG"))
@@ -195,6 +196,16 @@ def test_only_dependants_are_recompiled(editor, where, name, old, new, compilati
     before = editor.compiled()
     (editor.rewrite if where == "editor" else editor.save)(name, PROJECT[name].replace(old, new))
     assert editor.compiled() - before == compilations
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_edits_leave_nothing_behind(start):
+    editor, sizes = start(), []
+    editor.create("k.py", COPY + "    x = x + 1\n" * 100 + "    y = x + 0\n")
+    for number in range(300):
+        editor.replace("k.py", f"y = x + {number}", f"y = x + {number + 1}")
+        sizes.append(editor.megabytes())
+    assert sizes[-1] - sizes[100] < 8  # Keeping each compilation would add over 80.
 
 
 def real_kernels(count):

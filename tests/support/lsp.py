@@ -1,6 +1,7 @@
 """An editor in miniature: it drives a real `tile-lsp` process over its standard input and output."""
 
 import json
+import mmap
 import os
 import queue
 import re
@@ -147,7 +148,11 @@ class Editor(Connection):
         self.notify("initialized", {})
 
     def uri(self, name):
-        return name if re.match(r"[\w-]{2,}:", str(name)) else Path(os.path.normpath(self.folder / name)).as_uri()
+        return (
+            name
+            if re.match(r"[\w-]{2,}:", str(name))
+            else Path(os.path.normpath(self.folder / name)).as_uri()
+        )
 
     def name(self, uri):
         return os.path.relpath(unquote(urlparse(uri).path), self.folder)
@@ -219,6 +224,11 @@ class Editor(Connection):
     def compiled(self):
         """The server answers this once it has caught up."""
         return self.request("tilescope/statistics")["kernelsCompiled"]
+
+    def megabytes(self):
+        """The server's resident memory, once it has caught up."""
+        self.compiled()
+        return int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]) * mmap.PAGESIZE / 2**20
 
     def pushed(self, name):
         """The first diagnostics for the current version."""
