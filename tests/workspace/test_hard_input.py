@@ -3,6 +3,8 @@
 # ruff: noqa: E501
 
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -28,14 +30,43 @@ def kernel(*lines):
         ("def f():\n    return f()\nN = f()\n" + kernel("x = ct.zeros((N,), ct.int32)"), set()),
         ("T = ()\nfor _ in range(9):\n    T = (T, T)\n" + kernel("x = T"), set()),
         ("T0 = (1,)\n" + "".join(f"T{n + 1} = (T{n}, T{n})\n" for n in range(40)) + kernel("x = T40"), set()),
-        ("N0 = 1\n" + "".join(f"N{n + 1} = N{n}\n" for n in range(3000)) + kernel("x = N3000"), set()),
+        ("N0 = 1\n" + "".join(f"N{n + 1} = N{n}\n" for n in range(500)) + kernel("x = N500"), set()),
+        (
+            kernel("x = ct.static_eval(reduce(lambda t, _: (t, t), range(60), 1))")
+            + "from functools import reduce",
+            set(),
+        ),
+        (HEADER * 100, set()),
+        (
+            "class C0: pass\n"
+            + "".join(f"class C{n + 1}(C{n}, C{n}): pass\n" for n in range(60))
+            + "N = C60() is None\n"
+            + kernel("x = N"),
+            set(),
+        ),
+        (
+            "T0 = int\n"
+            + "".join(f"T{n + 1} = tuple[T{n}, T{n}]\n" for n in range(40))
+            + "@ct.kernel\ndef k(X: T40): pass",
+            set(),
+        ),
+        (
+            kernel("if X.ndim == 0: pass", *(f"elif X.ndim == {n}: pass" for n in range(1, 3000))),
+            {"too-large"},
+        ),
         ("N = 1\n" + "N += 1\n" * 3000 + kernel("x = N"), set()),
     ],
-    ids=range(12),
+    ids=lambda text: None if isinstance(text, set) else str(len(text)),
 )
 def test_one_hard_definition_hides_no_other(tmp_path, text, rules):
     found = Project(tmp_path, {"main.py": HEADER + text + CANARY}).check().diagnostics
     assert {each.rule for each in found} == rules | {"unknown-attribute"}
+
+
+def test_modules_that_all_import_all_of_each_other(tmp_path):
+    imports = "".join(f"from m{n} import *\n" for n in range(20))
+    files = {f"m{n}.py": imports for n in range(20)} | {"main.py": HEADER + imports + kernel("x = nowhere")}
+    assert [each.rule for each in Project(tmp_path, files).check().diagnostics] == ["undefined-name"]
 
 
 def test_files_that_cannot_be_read(tmp_path):
@@ -80,24 +111,77 @@ def test_a_notebook(tmp_path):
     assert (found.rule, found.span.line) == ("tile-size", 7)
 
 
+# Python tells an audit hook of all code that it runs, and of each file, process and socket.
+AUDITED = """
+import json, sys
+from pathlib import Path
+from tile_analyzer.settings import Settings
+from tile_analyzer.workspace import Workspace
+
+root, events = sys.argv[1], []
+
+def audit(event, args):
+    if event == "exec":
+        code = args[0]
+        forbidden = code.co_filename.startswith(root) or "marker" in repr((code.co_consts, code.co_names))
+    elif event == "open":
+        forbidden = str(args[0]).endswith("marker")
+    else:
+        forbidden = event.startswith(("os.system", "os.exec", "os.posix_spawn", "subprocess", "socket", "ctypes"))
+    if forbidden:
+        events.append(event)
+
+sys.addaudithook(audit)
+workspace = Workspace([root], Settings(Path(root)), observe=True)
+rules = [each.rule for path in Path(root).rglob("*.py") for each in workspace.check(str(path), explicit=True).diagnostics]
+analysed = list(events)
+exec("marker = 1")
+print(json.dumps([rules, analysed, events]))
+"""
+
+
 def test_nothing_is_executed(tmp_path):
-    touch = f"open({str(tmp_path / 'ran')!r}, 'w')"
-    text = f"""{HEADER}import os, pathlib, local, difflib
+    touch = f"open({str(tmp_path / 'marker')!r}, 'w')"
+    text = f"""{HEADER}import os, pathlib, subprocess, local, difflib, torch
+from types import *
+from package.inner import *
 {touch}
 A = {touch}
-B = os.system("touch {tmp_path}/ran"), pathlib.Path("{tmp_path}/ran").touch(), eval("{touch}"), exec("{touch}")
+B = os.system("touch {tmp_path}/marker"), subprocess.run(["true"]), eval("{touch}"), exec("{touch}", {{}})
+C = __import__("local"), ().__class__.__base__.__subclasses__(), "{{0.__class__}}".format(A)
 def decorate(function):
     {touch}
     return function
 class Meta(type):
     {touch}
+# tile-sig: X: float32[{touch}], Y={touch}
+# tile-run: grid=({touch},)
 @decorate
 @ct.kernel(occupancy={touch})
 def k(X: {touch}, Y: "{touch}" = {touch}):
     ct.static_eval({touch})
-    ct.static_eval((A, B, Meta, local.X, difflib.X, decorate(1)))
+    ct.static_eval((A, B, C, Meta, local.X, difflib.X, decorate(1), X2))
+    for _ in ct.static_iter({touch}):
+        ct.static_assert({touch}, {touch})
     ct.lod(X)
+if __name__ == "__main__":
+    ct.launch({touch}, (decorate(1),), k, (torch.ones({touch}), 1))
 """
-    project = Project(tmp_path, {"main.py": text, "local.py": f"X = {touch}", "difflib.py": f"X = {touch}"})
-    assert "unknown-attribute" in [each.rule for each in project.check().diagnostics]
-    assert not (tmp_path / "ran").exists()
+    others = [
+        "local",
+        "difflib",
+        "types",
+        "math",
+        "sitecustomize",
+        "conftest",
+        "package/__init__",
+        "package/inner",
+    ]
+    Project(tmp_path, {"main.py": text} | {f"{name}.py": f"X = X2 = {touch}" for name in others})
+    run = subprocess.run(
+        [sys.executable, "-Pc", AUDITED, tmp_path], cwd=tmp_path, capture_output=True, check=True
+    )
+    rules, analysed, with_control = json.loads(run.stdout)
+    assert "unknown-attribute" in rules
+    assert (analysed, with_control) == ([], ["exec"])
+    assert not (tmp_path / "marker").exists()

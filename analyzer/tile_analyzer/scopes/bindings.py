@@ -14,13 +14,13 @@ from tile_analyzer.scopes.type_forms import TypeForm
 from tile_analyzer.syntax.chunks import blocks, statements_in
 from tile_analyzer.syntax.document import Anchor, Statement
 from tile_compiler import pyeval
-from tile_compiler.pyeval.objects import Namespace, Stream
+from tile_compiler.pyeval.objects import Stream
+from tile_compiler.pyeval.run import parts
 from tile_compiler.pyeval.statements import bound_names
-from tile_compiler.values import MISSING, UNKNOWN, Builtin, Instance, Scope
+from tile_compiler.values import MISSING, UNKNOWN, Builtin, Scope
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _IMPORTS = (ast.Import, ast.ImportFrom)
-_MAX_ITEMS = 100_000
 
 
 class Binding(NamedTuple):
@@ -164,15 +164,9 @@ def _loads_cutile(binding: Binding, name: str, scope: Scope) -> bool:
 
 
 def _can_be_kept(value: object) -> bool:
-    """Not if it is huge or holds itself, nor an iterator, which each use would change."""
-    pending = [value]
-    for item in pending:
-        if isinstance(item, Stream) or len(pending) > _MAX_ITEMS:
-            return False
-        if isinstance(item, tuple | list | dict | Instance | Namespace):
-            inner: Any = getattr(item, "fields", item)
-            pending += inner.values() if isinstance(inner, dict) else inner
-    return True
+    """Not if it is huge, nor if it holds an iterator, which each use would change."""
+    items = parts(value)
+    return items is not None and Stream not in map(type, items)
 
 
 def outcome(test: ast.expr, binding: Binding, scope: Scope) -> bool | None:

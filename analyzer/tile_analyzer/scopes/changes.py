@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 Path = tuple[str, ...]  # From a variable inwards: `a.b[0].c` is ("a", "b", ITEM, "c").
 ITEM = ""
 ANY = "*"  # An attribute whose name is computed.
+_MANY = 16
 _VIEWS = frozenset(["get", "items", "setdefault", "values"])
 _REORDERINGS = frozenset(["enumerate", "list", "reversed", "sorted", "tuple", "zip"])
 _OWN_CLASS = frozenset(["cls", "type", "__class__"])
@@ -54,7 +55,12 @@ def changes_in(statement: Statement) -> Changes:
             aliases.update((each.id, items) for each in ast.walk(node.target) if type(each) is ast.Name)
     aliases = {(name, given) for name, given in aliases if given[0] not in (ITEM, name)}
     for _ in range(2):
-        paths |= {given + path[1:] for path in paths for name, given in aliases if name == path[0]}
+        by_variable: dict[str, set[str]] = {}
+        for path in paths:
+            by_variable.setdefault(path[0], set()).update(path[1:2])
+        for name, given in aliases:
+            attributes = by_variable.get(name, set())
+            paths.update((*given, each) for each in (attributes if len(attributes) < _MANY else [ANY]))
     return Changes(frozenset(paths), frozenset(aliases), frozenset(passed))
 
 
@@ -137,13 +143,15 @@ def _changes_an_argument(function: object) -> bool:
 def is_changed(module: Module, name: str) -> bool:
     """Whether the object of a global may be changed: here, through another global, or by an importer."""
     names = [(name, True)]  # With whether it is the whole object, since a part may be a mere number.
+    seen = {name}
     for known_as, whole in names:
         for statement in module.mentioning(known_as):
             if is_changed_in(statement, known_as, module) if whole else set_on([known_as], [statement]):
                 return True
             if isinstance(statement.node, ast.Assign):
                 for alias, given in sorted(statement.derived(changes_in).aliases):
-                    if given[0] == known_as and alias not in dict(names):
+                    if given[0] == known_as and alias not in seen:
+                        seen.add(alias)
                         names.append((alias, whole and len(given) == 1))
     return bool(module.files.importers.set_on_global(module, name))
 

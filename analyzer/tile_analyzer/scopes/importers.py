@@ -77,11 +77,12 @@ class Importers:
     def references(
         self, name: str, module: Module, wanted: Callable[[Module], bool] | None = None
     ) -> tuple[Statement, ...]:
-        """Of other files, only the `wanted` ones are searched."""
+        """With `wanted`, the module itself is not searched, and of the other files only those that pass."""
         found: dict[Statement, None] = {}
         pending = [(module, name)]
         for owner, known_as in pending:
-            found |= dict.fromkeys(owner.mentioning(known_as))
+            if owner is not module or not wanted:
+                found |= dict.fromkeys(owner.mentioning(known_as))
             if owner is not module and not (owner.bindings(known_as) or owner.bindings("*")):
                 continue
             for user in self._users(owner, known_as, wanted):

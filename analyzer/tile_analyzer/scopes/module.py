@@ -88,7 +88,9 @@ class Module(Scope):
                 break
             found = module.bindings(name)
             if not found:
-                module = next((star for star in module._stars() if _exports(star, name) is not MISSING), None)
+                module = next(
+                    (star for star in module._stars() if _exports(star, name, set()) is not MISSING), None
+                )
                 continue
             binding = found[0]
             location = Location(binding.statement.source, binding.site, "<module>")
@@ -236,7 +238,7 @@ class Module(Scope):
             return inner
         is_builtin = pyeval.builtin(name) is not MISSING
         for star in self._stars():
-            value = _exports(star, name)
+            value = _exports(star, name, set())
             if value is not MISSING and not (is_builtin and value is UNKNOWN):
                 return value
         if name == "__file__":
@@ -331,7 +333,7 @@ def _public_names(module: object) -> Sequence[str]:
     return [name for name in module.names() if name[0] != "_"] if isinstance(module, Scope) else ()
 
 
-def _exports(module: object, name: str, seen: frozenset[object] = frozenset()) -> object:
+def _exports(module: object, name: str, seen: set[object]) -> object:
     """What `from module import *` binds to a name."""
     if not isinstance(module, Scope):
         return UNKNOWN
@@ -344,8 +346,9 @@ def _exports(module: object, name: str, seen: frozenset[object] = frozenset()) -
         return module.lookup(name) if name in listed else MISSING
     if module in seen or (listed is None and name.startswith("_")):
         return MISSING
+    seen.add(module)
     if module.bindings(name):
         return module.lookup(name) if listed is None or pyeval.builtin(name) is MISSING else UNKNOWN
-    values = (_exports(star, name, seen | {module}) for star in module._stars())
+    values = (_exports(star, name, seen) for star in module._stars())
     unbound = UNKNOWN if listed is not None or module.memo.get(Module._is_open, module) else MISSING
     return next((value for value in values if value is not MISSING), unbound)

@@ -13,6 +13,7 @@ from tile_compiler.signatures import Annotation
 from tile_compiler.values import UNKNOWN, Builtin, Foreign, Function, Unknown
 
 UNRESOLVED = Annotation(constant=None)
+_MAX_SIZE = 1000
 _HINTS = {"bool": bool, "int": int, "float": float}
 _ALIASES = {
     "ct.Constant": Annotation(constant=True),
@@ -91,6 +92,10 @@ def _meaning(value: object) -> Annotation:
     return UNRESOLVED if isinstance(value, Unknown | str) else Annotation()
 
 
+def _size(annotation: Annotation) -> int:
+    return 1 + sum(map(_size, annotation.items or filter(None, [annotation.each])))
+
+
 def _constant(annotation: Annotation) -> Annotation:
     return annotation._replace(
         constant=True,
@@ -129,7 +134,8 @@ def subscript(form: object, index: Any) -> object:
     if name in ("tuple", "typing.Tuple"):
         if len(items) == 2 and items[1] is ...:
             return TypeForm(Annotation(each=_meaning(items[0])))
-        return TypeForm(Annotation(items=tuple(map(_meaning, items))))
+        annotation = Annotation(items=tuple(map(_meaning, items)))
+        return TypeForm(annotation) if _size(annotation) <= _MAX_SIZE else UNKNOWN
     plain = name in ("list", "dict", "set", "type") or name.startswith(("typing.", "collections.abc."))
     return TypeForm(Annotation()) if plain else UNKNOWN
 

@@ -65,6 +65,7 @@ class Chunk:
         self.height = text.count("\n")
         self.offset = 0  # The lines above it.
         self.faults: list[Fault] = []
+        self.by_word: dict[str, list[int]] | None = None  # Which of its statements have a word.
         self.heading = Input()  # Stands for its text and that of the chunk above.
 
     @cached_property

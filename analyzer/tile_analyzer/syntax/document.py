@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Among = Literal["words", "bindable", "imported", "changed"]  # Which of a chunk's words.
+_MANY = 100
 _LAYOUT = re.compile(r"""#.*|[\s(),'"\\]+""")
 
 
@@ -224,15 +225,20 @@ class Document:
             chunks = [chunk for chunk in chunks if word in chunk.text and word in getattr(chunk, among)]
         else:
             chunks = [chunk for chunk in chunks if word in getattr(chunk, among)]
-        if not chunks:
-            return ()
-        return tuple(
-            each
-            for chunk in chunks
-            for each in self._parsed(chunk)
-            if each.text is chunk.text
-            or ((word in each.text or not each.text.isascii()) and word in each.words)
-        )
+        return tuple([each for chunk in chunks for each in self._having(word, chunk)])
+
+    def _having(self, word: str, chunk: Chunk) -> list[Statement]:
+        statements = self._parsed(chunk)
+        if len(statements) == 1 or chunk.faults:
+            return statements
+        if len(statements) < _MANY and chunk.text.isascii():
+            return [each for each in statements if word in each.text and word in each.words]
+        if chunk.by_word is None:
+            chunk.by_word = defaultdict(list)
+            for at, statement in enumerate(statements):
+                for each in statement.words:
+                    chunk.by_word[each].append(at)
+        return [statements[at] for at in chunk.by_word.get(word, ())]
 
     def statement_at(self, line: int) -> Statement | None:
         chunks = self._cut()

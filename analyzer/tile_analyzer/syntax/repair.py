@@ -54,7 +54,7 @@ def repair(text: str, fault: Fault) -> tuple[list[ast.stmt], list[Fault]]:
     if not isinstance(outcome, Fault):
         return outcome, _one_for_each_stretch(faults, lines, mended)
     names = [name for line in text.split("\n") if not line[:1].isspace() for name in _bound(line[:1000])]
-    return ast.parse(_poison(names)).body, faults or [outcome]
+    return ast.parse(_poison(names)).body, [fault] if fault.rule == "too-large" else faults or [outcome]
 
 
 def _one_for_each_stretch(faults: list[Fault], lines: list[str], mended: set[int]) -> list[Fault]:

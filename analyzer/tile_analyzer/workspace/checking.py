@@ -198,7 +198,10 @@ def _kernels_mentioning(workspace: Workspace, name: str, home: Module) -> list[D
     found: list[Definition] = []
     pending = [(name, home)]
     for word, module in pending:
-        for statement in workspace.files.importers.references(word, module, definitions.has_tile_code):
+        beside = () if module is home else module.mentioning(word)
+        for statement in beside + workspace.files.importers.references(
+            word, module, definitions.has_tile_code
+        ):
             user = statement.module
             if user is home or not workspace.files.memo.get(definitions.has_tile_code, user):
                 continue

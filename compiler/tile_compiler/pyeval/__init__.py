@@ -14,7 +14,7 @@ from tile_compiler.locations import Source
 from tile_compiler.pyeval import attributes, calls, expressions, numeric, operators, statements
 from tile_compiler.pyeval.library import builtin
 from tile_compiler.pyeval.objects import Cached, Error, Frame, Hooks, Namespace, Raised, Sealed, Stream
-from tile_compiler.pyeval.run import Lost, Run, elements
+from tile_compiler.pyeval.run import FUEL, Lost, Run, elements, parts
 from tile_compiler.values import UNKNOWN, Scope
 
 __all__ = [
@@ -48,10 +48,13 @@ def _start(hooks: Hooks | None, step: Callable[..., object], *args: Any) -> obje
     try:
         value = step(run, *args)
         if isinstance(value, Stream):
-            return Stream(list(run.iterate(value)), value.type_name)
+            items = list(run.iterate(value))
+            return Stream(items, value.type_name) if parts(items) else UNKNOWN
     except (Lost, RecursionError):
         return UNKNOWN
-    return value
+    finally:
+        run.hooks.spent(FUEL - max(run.fuel, 0))
+    return value if parts(value) else UNKNOWN
 
 
 def evaluate(

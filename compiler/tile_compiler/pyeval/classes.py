@@ -221,7 +221,7 @@ def instantiate(run: Run, cls: Class, args: Sequence[Any], kwargs: Mapping[str, 
         record = Record(_fields(cls, cls.fields, args, kwargs).values())
         record.cls = cls
         return record
-    if _is_exception(cls):
+    if any(isinstance(each, Builtin) and library.is_exception(each.name) for each in ancestors(cls)):
         return library.error(cls.name, run, *args)
     if any(
         cls.members.lookup(name) is not MISSING for name in ("__new__", "__setattr__", "__getattribute__")
@@ -242,10 +242,14 @@ def instantiate(run: Run, cls: Class, args: Sequence[Any], kwargs: Mapping[str, 
     return instance
 
 
-def _is_exception(cls: object) -> bool:
-    if isinstance(cls, Builtin):
-        return library.is_exception(cls.name)
-    return isinstance(cls, Class) and any(map(_is_exception, getattr(cls.members, "bases", ())))
+def ancestors(cls: Class) -> list[object]:
+    """The class and all that it inherits from, as far as that is known."""
+    found: list[object] = [cls]
+    for each in found:
+        bases = getattr(each.members, "bases", [UNKNOWN]) if isinstance(each, Class) else ()
+        for base in bases:
+            found += [] if any(base is other for other in found) else [base]
+    return found
 
 
 def replace(run: Run, instance: Any, /, **changes: Any) -> Any:

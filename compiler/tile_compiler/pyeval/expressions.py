@@ -132,7 +132,7 @@ def _boolean(run: Run, frame: Frame, node: ast.BoolOp) -> Any:
         if _is_test(value) and _is_test(other):
             value = (both if conjunction else either)(run, value, other)
         else:
-            value = select(test, other, value) if conjunction else select(test, value, other)
+            value = select(run, test, other, value) if conjunction else select(run, test, value, other)
     return value
 
 
@@ -161,7 +161,7 @@ def _conditional(run: Run, frame: Frame, node: ast.IfExp) -> Any:
     test = truth(run, evaluate(run, frame, node.test))
     if type(test) is bool:
         return evaluate(run, frame, node.body if test else node.orelse)
-    return select(test, _perhaps(run, frame, node.body), _perhaps(run, frame, node.orelse))
+    return select(run, test, _perhaps(run, frame, node.body), _perhaps(run, frame, node.orelse))
 
 
 def _call(run: Run, frame: Frame, node: ast.Call) -> Any:

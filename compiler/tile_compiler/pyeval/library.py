@@ -287,11 +287,11 @@ def _type(run: Run, value: Any) -> Any:
     )
 
 
-def _inherits(cls: object, base: Class) -> Any:
-    if not isinstance(cls, Class):
-        return False if isinstance(cls, Builtin) else UNKNOWN
-    answers = [cls is base, *(_inherits(each, base) for each in getattr(cls.members, "bases", [UNKNOWN]))]
-    return True if True in answers else UNKNOWN if UNKNOWN in answers else False
+def _inherits(cls: Class, base: Class) -> Any:
+    ancestors = classes.ancestors(cls)
+    return base in ancestors or (
+        UNKNOWN if not all(isinstance(each, Class | Builtin) for each in ancestors) else False
+    )
 
 
 def _isinstance(run: Run, value: Any, cls: Any) -> Any:

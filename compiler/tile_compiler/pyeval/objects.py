@@ -35,6 +35,9 @@ class Hooks:
     def call(self, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> object:
         return UNKNOWN
 
+    def spent(self, steps: int) -> None:
+        """An evaluation has ended, after this much work."""
+
     def decorated(self, before: object, after: object) -> object:
         """What a definition is bound to, now that a decorator has turned `before` into `after`."""
         return after

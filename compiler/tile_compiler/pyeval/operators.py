@@ -153,14 +153,14 @@ def either(run: Run, left: Any, right: Any) -> Any:
     return operate(run, "|", left, right)
 
 
-def select(test: Any, yes: Any, no: Any) -> Any:
+def select(run: Run, test: Any, yes: Any, no: Any) -> Any:
     """`yes if test else no`, for a test that is not known."""
     if yes is no or (type(yes) is type(no) and type(yes) in (int, str, Sym) and yes == no):
         return yes
     if type(test) is Sym and {type(yes), type(no)} <= NUMBERS | {Sym}:
         return symbols.apply("select", test, yes, no)
     if type(yes) is type(no) is tuple and len(yes) == len(no):
-        return tuple(select(test, *pair) for pair in zip(yes, no, strict=True))
+        return tuple(select(run, test, *pair) for pair in zip(run.iterate(yes), no, strict=True))
     return UNKNOWN
 
 

@@ -99,8 +99,8 @@ class Run:
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             raise Raised(type(error).__name__, str(error)) from None
         kind = type(result)
-        if kind is int and result.bit_length() > MAX_BITS:
-            raise Exhausted
+        if kind is int:
+            self.spend(result.bit_length() // 256 if result.bit_length() <= MAX_BITS else FUEL)
         if kind in (str, bytes) or kind in CONTAINERS:
             self.allow(len(result))
             self.spend(len(result) // 16)
@@ -135,6 +135,18 @@ def elements(value: Any) -> Iterator[Any] | None:
     if kind in SCALARS or kind in (DType, slice) or isinstance(value, Function):
         raise Raised("TypeError", f"'{type_name(value)}' object is not iterable")
     return None
+
+
+def parts(value: object) -> list[object] | None:
+    """A value and all that it holds. None if that is too much, as when it holds itself."""
+    found = [value]
+    for item in found:
+        if isinstance(item, (tuple, list, dict, Instance, Namespace)):
+            inner: Any = getattr(item, "fields", item)
+            found += inner.values() if isinstance(inner, dict) else inner
+            if len(found) > MAX_LENGTH:
+                return None
+    return found
 
 
 def type_name(value: object) -> str:
