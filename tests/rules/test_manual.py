@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.marks import check_file, write_example
+from support.planted import with_fixes
 from tile_analyzer.rules import RULES
 from tile_analyzer.rules.catalogue import SECTIONS
 
@@ -28,6 +29,14 @@ def test_good_example_is_clean(manual, tmp_path):
     result = check_file(write_example(tmp_path, manual.good))
     assert result.kernels
     assert result.diagnostics == ()
+
+
+@pytest.mark.parametrize("name", ["discarded-result", "low-precision-accumulator", "index-overflow"])
+def test_offered_fix_mends_the_bad_example(name, tmp_path):
+    path = write_example(tmp_path, RULES[name].bad)
+    [found] = check_file(path).diagnostics
+    path.write_text(with_fixes(path.read_text(), [found.fix]))
+    assert check_file(path).diagnostics == ()
 
 
 def test_every_manual_is_whole_and_every_name_is_taken_once():

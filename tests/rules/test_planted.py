@@ -1,15 +1,16 @@
-"""Bugs planted in correct programs are reported on their line, and really go wrong on the CPU device."""
+"""Bugs planted in correct programs are reported on their line, and go wrong on the CPU device until fixed."""
 
 import json
 
 import pytest
 
 from support.marks import check_file
-from support.planted import PROGRAMS, variants
+from support.planted import PROGRAMS, Variant, variants, with_fixes
 from support.programs import tile_run
 
 VARIANTS = [variant for path in PROGRAMS for variant in variants(path)]
 COSTS_ONLY_TIME = {"needless-recompile", "oversized-tile"}
+FIXABLE = {"undefined-padding", "wrong-padding-identity", "element-offset-as-tile-index"}
 
 DRIVER = """
 import json, pathlib, runpy, sys
@@ -38,9 +39,24 @@ def test_lint(variant, tmp_path):
     assert variant.rule is None or variant.line in {each.span.line for each in found}
 
 
+def repaired(variant, folder):
+    """The program after the fixes that are called safe; None if some finding has none."""
+    (path := folder / "program.py").write_text(variant.text)
+    fixes = [each.fix for each in check_file(path).diagnostics if each.severity != "info"]
+    if not all(fix and fix.safe for fix in fixes):
+        return None
+    path.write_text(with_fixes(variant.text, fixes))
+    assert [each for each in check_file(path).diagnostics if each.severity != "info"] == []
+    return Variant(f"{variant.name} fixed", path.read_text(), None, 0)
+
+
 def test_only_the_bugs_go_wrong_on_the_cpu(tmp_path):
     (folder := tmp_path / "variants").mkdir()
     shown = [variant for variant in VARIANTS if variant.rule not in COSTS_ONLY_TIME]
+    fixed = [repaired(variant, tmp_path) for variant in VARIANTS if variant.rule in FIXABLE]
+    assert sum(map(bool, fixed)) >= 25
+    # Many fixes restore the very program.
+    shown = list({each.text: each for each in [*filter(None, fixed), *shown]}.values())
     for number, variant in enumerate(shown):
         (folder / f"{number}.py").write_text(variant.text)
     (tmp_path / "driver.py").write_text(DRIVER)

@@ -44,3 +44,11 @@ def _changed(text, start, replacements):
         text = text[:at] + new + text[at + len(old) :]
         start += (len(new) - len(old)) * (at < start)
     return text
+
+
+def with_fixes(text, fixes):
+    starts = [0, *(match.end() for match in re.finditer("\n", text))]
+    for span, new in sorted({edit for fix in fixes for edit in fix.edits}, reverse=True):
+        start, end = starts[span.line - 1] + span.column - 1, starts[span.end_line - 1] + span.end_column - 1
+        text = text[:start] + new + text[end:]
+    return text

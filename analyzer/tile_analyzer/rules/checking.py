@@ -40,7 +40,7 @@ def plan(passes: Sequence[tuple[Compilation, Premises]]) -> list[Scope]:
     Launches are taken from the best known to the least. Past a budget, the sizes of one are examined only
     if it fixes some, or runs code that no earlier one did.
     """
-    scopes: list[Scope] = ["text" if passes[1:] else "all", *["all"] * len(passes[1:])]
+    scopes: list[Scope] = ["text" if at == 0 and passes[1:] else "all" for at in range(len(passes))]
     launches = [at for at, (_, premises) in enumerate(passes) if premises.source == "launch"]
     seen: set[ast.AST] = set()
     spent = 0

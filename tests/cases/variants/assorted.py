@@ -4,11 +4,10 @@ import math
 
 import cuda.tile as ct
 import numpy as np
-import torch
 
 Int = ct.Constant[int]
 ZERO = ct.PaddingMode.ZERO
-NEG = ct.PaddingMode.NEGROUPINF
+NEG = ct.PaddingMode.NEG_INF
 
 
 # tile-sig: X: float32[B, C, L], W: float32[C, 4], Y: float32[B, C, L], T=128
@@ -214,9 +213,8 @@ def group_norm_stats(X, Y, CG: Int):
 def column_sums_by_ones(X, Y):
     acc = ct.zeros((16, 64), ct.float32)
     for i in range(ct.cdiv(1000, 16)):
-        acc = ct.mma(
-            ct.ones((16, 16), ct.float32), ct.load(X, (i, 0), (16, 64)), acc
-        )  # expect: undefined-padding
+        x = ct.load(X, (i, 0), (16, 64))  # expect: undefined-padding
+        acc = ct.mma(ct.ones((16, 16), ct.float32), x, acc)
     ct.store(Y, (0,), ct.extract(acc, (0, 0), (1, 64)).reshape((64,)))
 
 
@@ -291,9 +289,8 @@ def kv_append_forgets_head(K, Cache, Pos, D: Int):
 @ct.kernel
 def heads_add_to_their_group(DK, G, D: Int):
     h = ct.bid(0)
-    ct.store(
-        DK, (h // 4, 0), ct.load(DK, (h // 4, 0), (1, D)) + ct.load(G, (h, 0), (1, D))
-    )  # expect: store-race
+    total = ct.load(DK, (h // 4, 0), (1, D)) + ct.load(G, (h, 0), (1, D))
+    ct.store(DK, (h // 4, 0), total)  # expect: store-race
 
 
 @ct.kernel

@@ -11,6 +11,7 @@ from tile_analyzer.rules.analysis.indices import Indices
 from tile_compiler.symbols import OPERATORS, Atom, Dim, Sym
 
 _ENDLESS = 1 << 62
+Span = range  # Inside `Point`, that name is a method.
 
 
 class _Values(dict[str, int]):
@@ -82,7 +83,7 @@ class Point:
                 scales[moving[0]] = scales.get(moving[0], 0) + scale
             else:
                 target -= scale
-        choices = []
+        choices: list[tuple[int, bool, str, Span]] = []
         for atom, scale in scales.items():
             if (
                 not scale
@@ -101,7 +102,7 @@ class Point:
             target -= rounds * stride
         return target
 
-    def _choices(self, atom: Atom, free: Collection[str]) -> range | None:
+    def _choices(self, atom: Atom, free: Collection[str]) -> Span | None:
         """What a variable, or an operation on variables, can be."""
         variable = self.indices.variables.get(atom.text)
         if variable is None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from tile_analyzer.rules.analysis import Analysis
 from tile_analyzer.rules.analysis.indices import TILE_ACCESSES
 from tile_analyzer.rules.analysis.offsets import counts_elements
+from tile_analyzer.rules.kernel.rewrites import Parts, bracketed
 from tile_analyzer.rules.rule import Hazard, Manual, rule
 from tile_compiler.diagnostics import Fix, Rewrite
 from tile_compiler.ir.core import Kind, Op
@@ -53,7 +54,7 @@ def element_offset_as_tile_index(analysis: Analysis) -> Iterator[Hazard]:
         if axes:
             _, axis, step, _ = axes[0]
             size = step if isinstance(step, int) else 128
-            given = "" if isinstance(step, int) else f"with {step}={size}, "
+            given = "" if isinstance(step, int) else f"if {step} is {size}, "
             yield Hazard(
                 op.location,
                 f"the index on axis {axis} is scaled by the tile size, {step}, but counts tiles: "
@@ -83,9 +84,9 @@ def _fix(analysis: Analysis, op: Op, axes: list[tuple[int, int, Dim, bool]]) -> 
     for place, _, step, exact in axes:
         if not exact:
             return None
-        divisor: tuple[str | ast.AST, ...]
+        divisor: Parts
         if shape is not None:
-            divisor = _bracketed(shape[place])
+            divisor = bracketed(shape[place])
         elif isinstance(step, Sym) and step.text.isidentifier() and op.location.caller is None:
             divisor = (step.text,)
         elif isinstance(step, int):
@@ -93,11 +94,7 @@ def _fix(analysis: Analysis, op: Op, axes: list[tuple[int, int, Dim, bool]]) -> 
         else:
             return None
         rewrites.append(
-            Rewrite(op.location.at(indices[place]), (*_bracketed(indices[place]), " // ", *divisor))
+            Rewrite(op.location.at(indices[place]), (*bracketed(indices[place]), " // ", *divisor))
         )
     safe = op.location.caller is None and analysis.premises.source == "body"
     return Fix("Divide the offset by the tile size", tuple(rewrites), safe)
-
-
-def _bracketed(node: ast.expr) -> tuple[str | ast.AST, ...]:
-    return (node,) if isinstance(node, ast.Name | ast.Constant | ast.Attribute) else ("(", node, ")")

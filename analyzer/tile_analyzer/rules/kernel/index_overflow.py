@@ -9,6 +9,7 @@ from tile_analyzer.rules.analysis import Analysis
 from tile_analyzer.rules.analysis.algebra import integral, names, terms
 from tile_analyzer.rules.analysis.indices import ELEMENT_ACCESSES, TILE_ACCESSES, Indices, index_operands
 from tile_analyzer.rules.analysis.structure import RECASTS, dtype_of, function, literal, maker
+from tile_analyzer.rules.kernel.rewrites import widening
 from tile_analyzer.rules.rule import Hazard, Manual, rule
 from tile_compiler.diagnostics import Label
 from tile_compiler.dtypes import int32, int64
@@ -181,4 +182,5 @@ def _hazard(
         highest is not None or isinstance(size, int),
         (Label(access.location, f"it is an offset into `{name}` here"),),
         f"widen a factor before multiplying: {example}",
+        widening(multiplication.location, factor, access.location, "int64") if factor else None,
     )

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from tile_analyzer.rules.analysis.structure import (
     shape_of,
     uncast,
 )
+from tile_analyzer.rules.kernel.rewrites import widening
 from tile_analyzer.rules.rule import Hazard, Manual, rule
 from tile_compiler.dtypes import bfloat16, float16
 from tile_compiler.ir.core import Kind, Op, Value
@@ -109,9 +111,8 @@ def _picks_one_lane(tile: Value) -> bool:
     if op is None or op.kind is not Kind.SELECT or literal(op.operands[2]) != 0:
         return False
     test = uncast(op.operands[0])
-    return function(test) == "eq" and any(
-        getattr(uncast(x).op, "kind", None) is Kind.IOTA for x in test.op.operands
-    )  # type: ignore[union-attr]
+    sides = test.op.operands if test.op and function(test) == "eq" else ()
+    return any(source and source.kind is Kind.IOTA for source in (uncast(side).op for side in sides))
 
 
 def _loops(analysis: Analysis) -> Iterator[_Sum]:
@@ -145,7 +146,8 @@ def _terms(op: Op) -> Dim:
     if not shape or op.attributes.get("fn", "add") != "add" or not _is_half(op.results[0]):
         return 1
     axes = [-1] if op.kind is Kind.MMA else op.attributes.get("axes") or [op.attributes.get("axis")]
-    return 1 if None in axes else integral(product(tuple(shape[axis] for axis in axes)))  # type: ignore[no-any-return]
+    count: Dim = 1 if None in axes else integral(product(tuple(shape[axis] for axis in axes)))
+    return count
 
 
 def _accumulation(structure: Structure, totals: set[Value], following: Value, depth: int = 8) -> Op | None:
@@ -210,9 +212,7 @@ def _judge(analysis: Analysis, each: _Sum) -> Hazard | None:
         return None
     many = f"{point.describe(count)}{point(count)}" if point and not open_extent else str(count)
     stall = f"adding 1 to {256 if dtype is bfloat16 else 2048}"
-    return Hazard(
-        op.location,
-        f"{many} terms are added up in {dtype}, where {stall} changes nothing",
-        not open_extent,
-        help=advice,
-    )
+    message = f"{many} terms are added up in {dtype}, where {stall} changes nothing"
+    arguments = op.location.node.args if first and isinstance(op.location.node, ast.Call) else []
+    fix = widening(op.location, arguments[0], op.location, "float32") if arguments else None
+    return Hazard(op.location, message, not open_extent, help=advice, fix=fix)

@@ -123,4 +123,4 @@ def _origin(analysis: Analysis, kin: list[Value]) -> Op | None:
         )
 
     origin = min(filter(maker, kin), key=preference, default=None)
-    return origin and origin.op
+    return origin.op if origin else None

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from tile_analyzer.rules.analysis import Analysis
 from tile_analyzer.rules.analysis.structure import dtype_of, function_of
+from tile_analyzer.rules.kernel.rewrites import Parts
 from tile_compiler.diagnostics import Fix, Rewrite
 from tile_compiler.enums import PaddingMode
 from tile_compiler.ir.core import Kind, Op
@@ -15,6 +16,7 @@ from tile_compiler.ir.core import Kind, Op
 if TYPE_CHECKING:
     from tile_analyzer.rules.analysis.padding.leaks import Leak
 
+_VALUES = {PaddingMode.ZERO: "0", PaddingMode.NEG_INF: 'float("-inf")', PaddingMode.POS_INF: 'float("inf")'}
 _NOUNS = {"add": "sum", "mul": "product", "min": "minimum", "max": "maximum", "custom": "reduction"}
 
 
@@ -57,35 +59,39 @@ def lanes_text(analysis: Analysis, leak: Leak) -> str:
     return f"{given}{lanes} past the end of axis {leak.meeting.axis} of `{name}`{size}"
 
 
-def padding_fix(load: Op, mode: PaddingMode | None) -> Fix | None:
-    """Sets `padding_mode` in a call of `ct.load`."""
-    call = load.location.node
-    if mode is None or load.kind is not Kind.LOAD or not isinstance(call, ast.Call):
+def padding_fix(read: Op, mode: PaddingMode | None) -> Fix | None:
+    """Sets `padding_mode` in a call of `ct.load`, or `padding_value` in one of `ct.gather`."""
+    call = read.location.node
+    if mode is None or not isinstance(call, ast.Call) or not isinstance(call.func, ast.Attribute):
         return None
-    arguments: list[ast.AST] = [*call.args, *call.keywords]
-    named = {keyword.arg: keyword for keyword in call.keywords}
-    if (
-        not isinstance(call.func, ast.Attribute)
-        or len(call.args) + len(named.keys() & {"array", "index", "shape"}) < 3
-    ):
-        return None  # A tiled view's load takes its padding from the view.
-    option = call.func.value, f".PaddingMode.{mode.name}"
-    if "padding_mode" in named:
-        rewrite = Rewrite(load.location.at(named["padding_mode"].value), option)
+    named = {keyword.arg: keyword.value for keyword in call.keywords}
+    value: Parts
+    if call.func.attr == "gather":
+        option, value, title = "padding_value", (_VALUES[mode],), _VALUES[mode]
+    elif len(call.args) + len(named.keys() & {"array", "index", "shape"}) >= 3 and call.func.attr == "load":
+        option, value, title = (
+            "padding_mode",
+            (call.func.value, f".PaddingMode.{mode.name}"),
+            f"PaddingMode.{mode.name}",
+        )
     else:
-        rewrite = Rewrite(load.location.at(arguments[-1]), (arguments[-1], ", padding_mode=", *option))
+        return None  # A tiled view's load takes its padding from the view.
+    if option in named:
+        rewrite = Rewrite(read.location.at(named[option]), value)
+    else:
+        last = (call.keywords or call.args)[-1]
+        rewrite = Rewrite(read.location.at(last), (last, f", {option}=", *value))
     holds = mode is PaddingMode.ZERO or all(
-        option.is_float and not option.is_restricted for option in dtype_of(load.results[0]).options
+        dtype.is_float and not dtype.is_restricted for dtype in dtype_of(read.results[0]).options
     )
     # Another caller of a helper may rely on the padding that it has now.
-    shared = "padding_mode" in named and load.location.caller is not None
-    return Fix(f"Pad with PaddingMode.{mode.name}", (rewrite,), safe=holds and not shared)
+    shared = read.location.caller is not None and (option in named or read.kind is Kind.GATHER)
+    return Fix(f"Pad with {title}", (rewrite,), safe=holds and not shared and None not in named)
 
 
 def advice(leak: Leak, mode: PaddingMode | None) -> str:
     if mode is None:
         return f"clear these lanes with `ct.where` just before the {noun(leak.meeting.reduction)}"
     if leak.meeting.read.kind is Kind.GATHER:
-        value = {PaddingMode.ZERO: "0", PaddingMode.NEG_INF: "-math.inf"}.get(mode, "math.inf")
-        return f"gather with `padding_value={value}`, or clear these lanes with `ct.where`"
+        return f"gather with `padding_value={_VALUES[mode]}`, or clear these lanes with `ct.where`"
     return f"load with `padding_mode=ct.PaddingMode.{mode.name}`, or clear these lanes with `ct.where`"

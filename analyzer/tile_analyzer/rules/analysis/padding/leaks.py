@@ -222,7 +222,9 @@ class Padding:
         together = reads_of(leak.content) if leak.content.sort == "undetermined" else ()
         reads = frozenset([leak.meeting.read, *together])
         if reads not in self._cures:
-            modes = PaddingMode.ZERO, PaddingMode.NEG_INF, PaddingMode.POS_INF
+            modes = [PaddingMode.ZERO]
+            if not any(all(dtype.is_integer for dtype in dtype_of(x.results[0]).options) for x in reads):
+                modes += PaddingMode.NEG_INF, PaddingMode.POS_INF
             self._cures[reads] = next((mode for mode in modes if self._is_cure(reads, mode)), None)
         return self._cures[reads]
 

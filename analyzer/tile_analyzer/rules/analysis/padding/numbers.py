@@ -108,7 +108,9 @@ class Bounds:
             return pick(low, other_low), pick(high, other_high)
         if fn == "add":
             return low + other_low, high + other_high
-        if fn in ("mul", "div") and (op.kind is not Kind.BINARY or not _are_alike(*op.operands)):
+        if fn in ("mul", "div") and (
+            op.kind is not Kind.BINARY or not _are_alike(op.operands[0], op.operands[1])
+        ):
             if fn == "mul" and (0, 1) in bounds:  # A mask.
                 return min(low, other_low), max(high, other_high)
             # A factor of unknown sign beside a magnitude is taken for a scale.
