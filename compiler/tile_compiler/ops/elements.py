@@ -11,7 +11,13 @@ from tile_compiler.ops.arithmetic import binary
 from tile_compiler.ops.arrays import viewed_array
 from tile_compiler.ops.creation import iota
 from tile_compiler.ops.registry import operation
-from tile_compiler.ops.tile_access import check_padding, read_hints, read_latency, storable
+from tile_compiler.ops.tile_access import (
+    check_index_widths,
+    check_padding,
+    read_hints,
+    read_latency,
+    storable,
+)
 from tile_compiler.semantics import arguments, extents, promotion, tiles
 from tile_compiler.semantics.arguments import array_type
 from tile_compiler.semantics.builder import Builder
@@ -224,6 +230,7 @@ def _check_advanced(b: Builder, op: Op, elements: Elements, indices: object) -> 
     if all(option.bitwidth < 32 for option in dtype.options):
         message = f"the index tile needs 32 bits or more, and {dtype} has fewer"
         b.backend_fault(op, message, picks, help="convert it with `.astype(ct.int32)`")
+    check_index_widths(b, op, [item.items[0] for item in indices if isinstance(item, IndexSlice)])
     strides = array_type(elements.array).strides
     if elements.type.dtype is float4_e2m1fn and picks is indices[-1] and (not strides or strides[-1] == 1):
         message = f"{float4_e2m1fn} is packed along the last axis, which therefore takes only a `ct.Slice`"

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from tile_compiler import symbols
-from tile_compiler.dtypes import NUMERIC, AnyDType, DType, bool_, int32, uint8
+from tile_compiler.dtypes import INTEGERS, NUMERIC, AnyDType, DType, bool_, int32, uint8
 from tile_compiler.ir.core import Kind, Value
 from tile_compiler.ops.registry import operation
 from tile_compiler.semantics import arguments, extents, tiles
 from tile_compiler.semantics.builder import Builder
 from tile_compiler.semantics.extents import show
 from tile_compiler.semantics.objects import Operand
-from tile_compiler.semantics.promotion import dtype_of_operand, may_equal
+from tile_compiler.semantics.promotion import dtype_of_operand, may_be, may_equal
 from tile_compiler.semantics.rejection import Rejection, counted
 from tile_compiler.semantics.tiles import materialize, plain, shape_of, unknown_extent
 from tile_compiler.symbols import Dim, Sym, apply, divide_exactly, product
@@ -167,6 +167,11 @@ def _permuted(b: Builder, operand: Operand, axes: tuple[int, ...] | None, rank: 
     )
 
 
+def _is_known_integer(b: Builder, operand: Operand) -> bool:
+    """NVIDIA's compiler propagates these past the operations that merely move them."""
+    return tiles.may_be_constant(operand) and may_be(dtype_of_operand(b, operand), INTEGERS)
+
+
 @operation("permute", "Tile.permute")
 def permute(b: Builder, x: object, /, axes: object) -> Value:
     """The tile with its axes reordered: axis k of the result is axis `axes[k]`."""
@@ -186,7 +191,7 @@ def permute(b: Builder, x: object, /, axes: object) -> Value:
     result = _permuted(b, operand, order, len(order))
     if len(set(order)) < len(order):
         b.backend_fault(result.op, message)
-    elif len(order) < 2 and (order or not tiles.may_be_constant(operand)):
+    elif len(order) < 2 and (order or not _is_known_integer(b, operand)):
         b.backend_fault(result.op, "only a tile of two axes or more can be permuted", operand)
     return result
 

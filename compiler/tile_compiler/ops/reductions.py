@@ -143,7 +143,7 @@ def _extremum(fn: str, what: str) -> None:
 
     @operation(
         f"arg{fn}",
-        doc=f"The int32 index of the {what} element along `axis`, or in the flattened tile; the first, in a tie.",
+        doc=f"The index of the {what} element along `axis`, or in the flattened tile. The first wins ties.",
     )
     def position(
         b: Builder,

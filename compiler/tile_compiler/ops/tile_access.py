@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 from tile_compiler import dtypes
@@ -80,10 +81,15 @@ def index_values(b: Builder, array: Value, index: Index) -> list[Value]:
 def check_index_dtypes(b: Builder, op: Op | None, array: Value, index: Index) -> None:
     """Wide indices are cut to 32 bits, but narrow ones are left as they are, and must then all agree."""
     if array_type(array).index_dtype is int32:
-        found = {dtype_of_operand(b, item) for item in index or ()}
-        widths = {min(dtype.bitwidth, 32) for dtype in found if isinstance(dtype, DType)}
-        if len(widths) > 1:
-            b.backend_fault(op, "the items of a tile index differ in width", help="convert them to int32")
+        check_index_widths(b, op, index or ())
+
+
+def check_index_widths(b: Builder, op: Op | None, scalars: Iterable[Operand]) -> None:
+    found = {dtype_of_operand(b, item) for item in scalars}
+    widths = {min(dtype.bitwidth, 32) for dtype in found if isinstance(dtype, DType)}
+    if len(widths) > 1:
+        message = f"the items of an index must be equally wide, not of {min(widths)} and {max(widths)} bits"
+        b.backend_fault(op, message, help="convert them to int32")
 
 
 def check_padding(
@@ -107,7 +113,8 @@ def _load(b: Builder, array: Value, index: Index, shape: Shape | None, attribute
     type_ = TileType(array_type(array).dtype, _whole(b, array, shape))
     attributes.setdefault("steps", type_.shape)
     loaded = b.emit(Kind.LOAD, type_, array, *index_values(b, array, index), **attributes)
-    check_padding(b, loaded.op, array, attributes["padding"], attributes["check_bounds"])
+    may_straddle = any(isinstance(dim, int) and dim > 1 for dim in shape or ())
+    check_padding(b, loaded.op, array, attributes["padding"], may_straddle and attributes["check_bounds"])
     check_view(b, loaded.op, array, shape)
     check_index_dtypes(b, loaded.op, array, index)
     return tiles.reshape(b, loaded, ()) if shape == () else loaded
