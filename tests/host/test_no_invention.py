@@ -488,6 +488,194 @@ def run(x, y, blocks):
     ct.launch(stream, (math.ceil(blocks / 2),), copy, (x, y, 64))
     ct.launch(stream, (round(blocks / 2),), copy, (x, y, 64))
     ct.launch(stream, (2 ** blocks,), copy, (x, y, 64))
+--- a size that is a power of two by a helper that asserts
+def is_power_of_two(n):
+    return n > 0 and bin(n).count("1") == 1
+def run(x, y, tile):
+    if not is_power_of_two(tile):
+        tile = 2 ** int(np.ceil(np.log2(tile)))
+    LAUNCH(x, y, tile)
+def main():
+    run(gpu(512), gpu(512), 48)
+--- an input that is padded first
+def run(x):
+    n = x.shape[0]
+    tile = 1
+    while tile < n:
+        tile <<= 1
+    if tile != n:
+        x = torch.cat([x, x.new_zeros(tile - n)])
+    ct.launch(stream, (1,), copy, (x, torch.empty_like(x), x.shape[0]))
+def main():
+    run(gpu(100))
+--- a cast for one dtype only
+def run(x):
+    y = torch.empty_like(x)
+    if x.dtype is torch.float32:
+        y = y.half()
+        x = x.half()
+    LAUNCH(x, y, 64)
+def main():
+    for dtype in (torch.float16, torch.float32, torch.bfloat16):
+        run(gpu(512, dtype=dtype))
+--- a dtype by its name
+def run(x, y):
+    tile = 64 if x.dtype == "float32" else 48
+    LAUNCH(x, y, tile)
+def main():
+    run(cp.zeros(512, cp.float32), cp.zeros(512, cp.float32))
+--- NumPy's scalar makes no new dtype
+def main():
+    x = cp.ones(512, dtype=cp.float16) * 2.0
+    y = cp.full(512, np.float16(1))
+    LAUNCH(x, y, 64)
+    x = cp.arange(512, dtype="f2")
+    LAUNCH(x, y, 64)
+--- NumPy's order of axes
+def main():
+    x = cp.zeros((512, 1, 1), cp.float32).transpose(1, 0, 2).squeeze((0, 2))
+    y = cp.zeros((1, 512), cp.float32).transpose(1, 0)[:, 0]
+    LAUNCH(x, y, 64)
+    y = cp.zeros((512,), cp.float32).flatten("F").reshape(512, order="C").view()
+    LAUNCH(x, y, 64)
+    x = cp.zeros((1, 512), cp.float32).transpose(0, 1)[0]
+    LAUNCH(x, y, 64)
+--- pinned and managed memory
+def main():
+    x, y = torch.zeros(512).pin_memory(), torch.zeros(512, pin_memory=True)
+    LAUNCH(x, y, 64)
+--- arrays that are moved in a comprehension
+def main():
+    batch = {"x": torch.zeros(512), "y": torch.zeros(512)}
+    for key in batch:
+        batch[key] = batch[key].cuda()
+    x, y = batch.values()
+    LAUNCH(x, y, 64)
+    x, y = map(torch.Tensor.cuda, (torch.zeros(512), torch.zeros(512)))
+    LAUNCH(x, y, 64)
+    x, y = (each.to("cuda:0", non_blocking=True) for each in (torch.zeros(512), torch.zeros(512)))
+    LAUNCH(x, y, 64)
+--- a device from the command line
+def main(args):
+    device = torch.device("cuda" if args.gpu else "cpu")
+    x, y = torch.zeros(512, device=device), torch.zeros(512, device=device)
+    LAUNCH(x, y, 64)
+--- a function that serves both devices
+def run(n, device="cpu"):
+    x, y = torch.zeros(n, device=device), torch.zeros(n, device=device)
+    LAUNCH(x, y, 64)
+--- a workspace that grows
+class Op:
+    workspace = None
+    def run(self, x):
+        if self.workspace is None or len(self.workspace) < len(x):
+            type(self).workspace = torch.empty_like(x)
+        y = self.workspace
+        LAUNCH(x, y, 64)
+def main():
+    Op().run(gpu(512))
+--- a plan that is made on first use
+class Op:
+    def __init__(self):
+        self.tile = 48
+    @functools.cached_property
+    def plan(self):
+        self.tile = 64
+    def run(self, x, y):
+        self.plan
+        LAUNCH(x, y, self.tile)
+def main():
+    Op().run(gpu(512), gpu(512))
+--- a manager that changes a setting
+class Settings:
+    def __init__(self):
+        self.tile = 48
+    def __enter__(self):
+        self.tile = 64
+    def __exit__(self, *details):
+        self.tile = 48
+def run(x, y):
+    device_settings = Settings()
+    with device_settings:
+        LAUNCH(x, y, device_settings.tile)
+--- a dictionary that is merged in place
+def run(x, y, extra):
+    options = alias = {"tile": 48}
+    alias |= {"tile": 64}
+    LAUNCH(x, y, options["tile"])
+--- a list that is cut and reversed
+def run(x, y):
+    tiles = [48, 64]
+    del tiles[0]
+    LAUNCH(x, y, tiles[0])
+    tiles = [48, 64]
+    tiles.reverse()
+    LAUNCH(x, y, tiles[0])
+    tiles = [48, 64]
+    tiles[:] = [64]
+    LAUNCH(x, y, tiles[0])
+--- an iterator that has moved on
+def run(x, y):
+    tiles = iter((48, 64))
+    next(tiles)
+    for tile in tiles:
+        LAUNCH(x, y, tile)
+--- a warm-up that is skipped by a flag of the module
+DEBUG = False
+def run(x, y):
+    if DEBUG:
+        LAUNCH(x, y, 48)
+    LAUNCH(x, y, 64)
+--- a test that leaves early
+class Cases(unittest.TestCase):
+    def check(self, tile):
+        if tile % 3 == 0:
+            self.skipTest("not supported")
+        x, y = gpu(512), gpu(512)
+        LAUNCH(x, y, tile)
+    def test_all(self):
+        self.check(48)
+def stop(parser, tile=48):
+    if tile % 3 == 0:
+        parser.error("choose a tile")
+    x, y = gpu(512), gpu(512)
+    LAUNCH(x, y, tile)
+--- two lists of one length
+def run(x, y, wide):
+    sources = [torch.float16, torch.float32]
+    targets = [torch.float16, torch.float32]
+    for at in range(len(sources)):
+        x, y = gpu(512, dtype=sources[at]), gpu(512, dtype=targets[at])
+        LAUNCH(x, y, 64)
+    x, y = gpu(512, dtype=sources[wide]), gpu(512, dtype=targets[wide])
+    LAUNCH(x, y, 64)
+--- two settings that follow one test
+def run(mode):
+    x = gpu(512, dtype={"half": torch.float16, "full": torch.float32}[mode])
+    y = gpu(512, dtype=torch.float16 if mode.startswith("h") else torch.float32)
+    LAUNCH(x, y, 64)
+--- an index that is computed from a size
+def run(x, y):
+    tile = (48, 64, 128)[1 + (x.shape[0] > 1000)]
+    LAUNCH(x, y, tile)
+--- a bound that an earlier test rules out
+def run(x, y, n: int):
+    if n < 1000:
+        return
+    tile = 48 if 2 * n < 100 else 64
+    LAUNCH(x, y, tile)
+def sizes_are_not_negative(x, y):
+    tile = 64 if x.shape[0] >= 0 else 48
+    LAUNCH(x, y, tile)
+def asserted(x, y, n: int):
+    assert n % 128 == 0
+    tile = 64 if n % 64 == 0 else 48
+    LAUNCH(x, y, tile)
+--- options that may replace a default
+def inner(x, y, tile=48):
+    LAUNCH(x, y, tile)
+def run(n, options, **placement):
+    inner(torch.zeros(n, **placement), torch.zeros(n, **placement), **options)
 --- another function that is called launch
 def run(x):
     elsewhere.launch(stream, 8, copy, [x])

@@ -283,6 +283,65 @@ class TestCopy:
     @pytest.mark.parametrize(("n", "dtype"), [(512, torch.float16), pytest.param(8, torch.float, id="")])
     def test_copy(self, n, dtype):
         run(gpu(n, dtype=dtype))
+--- a fixture's size is open, but the tile is not
+def test_copy(arrays):
+    x, y = arrays
+    LAUNCH(x, y, 48)
+--- a method of a test case
+def run(x, y):
+    LAUNCH(x, y, 64)
+class Cases(unittest.TestCase):
+    def test_same(self):
+        run(gpu(512), gpu(512))
+    def test_narrowing(self):
+        self.assertTrue(torch.cuda.is_available())
+        run(gpu(512), gpu(512).half())
+--- an arm that no caller takes
+def run(x, y, small):
+    if small:
+        LAUNCH(x, y, 48)
+    else:
+        LAUNCH(x, y, 64)
+def main():
+    run(gpu(512), gpu(512), False)
+--- the last kernel of a table
+@ct.kernel
+def other(X, Y, TILE: ct.Constant[int]):
+    pass
+KERNELS = {**{name: other.replace_hints(occupancy=2) for name in "abcdefgh"}, "z": copy}
+def run(x, y, name):
+    ct.launch(stream, (8,), KERNELS[name], (x, y, 48))
+--- a kernel in an attribute
+class Op:
+    def __init__(self, tile):
+        self.kernel, self.tile = copy, tile
+    def __call__(self, x, y):
+        ct.launch(stream, (8,), self.kernel, (x, y, self.tile))
+OP = Op(48)
+def run(x, y):
+    OP(x, y)
+--- options that are passed on
+def inner(x, y, tile, **options):
+    LAUNCH(x, y, tile)
+def run(x, y, **options):
+    inner(x, y, tile=48, **options)
+--- a named tuple
+from typing import NamedTuple
+class Plan(NamedTuple):
+    tile: int
+    occupancy: int = 1
+PLANS = {"small": Plan(16), "large": Plan(tile=192)}
+def run(x, y, size):
+    tile, _ = PLANS[size]
+    LAUNCH(x, y, tile)
+--- a wrapper that times a call
+def timed(function, *args):
+    for _ in range(100):
+        function(*args)
+def run(x, y, tile):
+    LAUNCH(x, y, tile)
+def main():
+    timed(run, gpu(512), gpu(512), 48)
 --- a fault beside an expected one
 def run(x, y, tile):
     LAUNCH(x, y, tile)

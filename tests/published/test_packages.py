@@ -6,6 +6,7 @@ is `rejected with SIGNATURE`. Any other is `hazard: WHY` or `false alarm: WHY`, 
 """
 
 import ast
+import gc
 import os
 import re
 from collections import Counter
@@ -35,6 +36,14 @@ class Report(NamedTuple):
     findings: dict  # Diagnostics, by their line in the list.
     kernels: dict  # Coverage, by path and line.
     shapes: dict  # By variable, whether its shape is known.
+
+
+@pytest.fixture(autouse=True)
+def without_collector():
+    """As `tile-lint` runs. With torch loaded, collections would double the time."""
+    gc.disable()
+    yield
+    gc.enable()
 
 
 @cache

@@ -180,7 +180,8 @@ class _Maker:
             tensor = self.make(model.shape, model.dtype, model.device)
             tensor.strides = CONTIGUOUS if function == "ascontiguousarray" else None
             return tensor
-        shape, level = [], [source]
+        shape: list[int] = []
+        level = [source]
         while all(type(each) in (tuple, Items) for each in level) and len(shape) < tensors.MAX_RANK:
             rows = [containers.exactly(run, each) or [] for each in level]
             if not rows[0] or any(len(row) != len(rows[0]) for row in rows):

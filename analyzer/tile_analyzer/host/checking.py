@@ -10,8 +10,8 @@ from tile_analyzer.host.search import LAUNCHERS, launch_of, sightings_in
 from tile_analyzer.host.selection import select
 from tile_analyzer.host.sightings import Sighting
 from tile_analyzer.rules import Analysis
-from tile_analyzer.rules.kernel import element_offset_as_tile_index, store_race, tile_out_of_bounds
-from tile_analyzer.rules.launch import HAZARD_RULES, grid_too_small, launch_arguments, unused_grid_axis
+from tile_analyzer.rules.launch import check_launch
+from tile_analyzer.rules.launch.launch_arguments import launch_arguments
 from tile_analyzer.scopes import Module, Statement
 from tile_compiler.diagnostics import Finding, Label
 from tile_compiler.locations import Location
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from tile_analyzer.workspace import Workspace
 
 MAX_MEMORIES = 4
-_WRONG_INDEX = store_race, tile_out_of_bounds, element_offset_as_tile_index
 
 
 def check_launches(workspace: Workspace, module: Module) -> list[Finding]:
@@ -64,15 +63,7 @@ def _refused(workspace: Workspace, sighting: Sighting) -> list[Finding]:
 def _hazards(workspace: Workspace, sighting: Sighting) -> list[Finding]:
     launch = workspace.memo(launch_of, sighting)
     analysis = Analysis(workspace.compile(launch.kernel, launch.signature), launch.premises)
-    if analysis.compilation.findings:
-        return []
-    found = {rule: rule.run(analysis, launch) for rule in HAZARD_RULES}
-    # A wrong index leaves part of an array untouched too, and is the fault to mend.
-    if found[grid_too_small] and (
-        found[unused_grid_axis] or any(rule.run(analysis) for rule in _WRONG_INDEX)
-    ):
-        del found[grid_too_small]
-    return [finding for findings in found.values() for finding in findings]
+    return [] if analysis.compilation.findings else check_launch(analysis, launch)
 
 
 def _at_launch(finding: Finding) -> Finding:

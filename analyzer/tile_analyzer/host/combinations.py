@@ -169,6 +169,12 @@ class Combination:
         # Two conditions may be linked by a convention of the callers, unless one only looks at an array.
         [subject] = subjects
         own = names_in(subject)
+        if "%" in subject.text:  # We do not work out what one remainder says of another.
+            known = symbols_in(*[each.test for each in self.knowledge.path if each.required])
+            if any(
+                "%" in each.text and subject_of(each) != subject and own & names_in(each) for each in known
+            ):
+                return False
         way = [part for part in symbols_in(*[each.test for each in self.way]) if not _is_about_gpu(part)]
         return all(
             subject_of(part) == subject or all("." in name and name not in own for name in names_in(part))

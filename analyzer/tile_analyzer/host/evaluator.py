@@ -22,6 +22,7 @@ from tile_analyzer.host.values import (
     Partial,
     Table,
     Tensor,
+    alternatives,
 )
 from tile_analyzer.scopes.libraries import Library
 from tile_compiler import pyeval
@@ -29,6 +30,7 @@ from tile_compiler.locations import Location
 from tile_compiler.values import MISSING, UNKNOWN, Builtin, Class, Function, Scope
 
 MAX_CALL_DEPTH = 10
+_FURTHER = "**"  # As a keyword, it stands for those that are not known.
 _STEPS_PER_MODULE = 50  # Each has to be read and parsed.
 
 
@@ -43,6 +45,7 @@ class Evaluator(State):
         self.script_scope: Scope | None = None
         self.default_device: str | None = "cpu"
         self.autocast = False
+        self.changed_ctas = False  # Some kernel has been given another `num_ctas`.
         self.assuming_defaults = False  # The function that we began with has its default arguments.
         self.free_names: dict[ast.AST, list[str]] = {}
         self.exported: dict[tuple[ast.AST, bool, str], Any] = {}
@@ -102,7 +105,11 @@ class Evaluator(State):
         args = positional if type(positional) is tuple else None
         keywords = {name: self.knowledge.settle(value) for name, value in named.entries.items()}
         if method == "replace_hints":  # Hints change no type, so doubt about them does not matter.
+            self.note_hints(named)
             args, keywords = (), {}
+        elif args is not None and not named.exact and (function := self._python_function(callee, method)):
+            keywords = {name: value for name, value in keywords.items() if MISSING not in alternatives(value)}
+            return self.call(function, args, keywords | {_FURTHER: None}, node)
         elif args is None or not named.exact or containers.exactly(self, named) is None:
             self.escape((positional, named))
             self.touch(callee)
@@ -117,6 +124,16 @@ class Evaluator(State):
             return objects.call_method(self, callee, method, args, keywords, node)
         finally:
             self.failure = outer
+
+    def note_hints(self, hints: Any) -> None:
+        for each in alternatives(hints):
+            self.changed_ctas |= type(each) is not Table or not each.exact or "num_ctas" in each.entries
+
+    def _python_function(self, callee: Any, method: str | None) -> Any:
+        if method is not None:
+            callee = self.attribute(callee, method) if isinstance(callee, Object | Scope) else None
+        function = callee.function if type(callee) is Method else callee
+        return callee if isinstance(function, Closure | Function) else None
 
     def call(self, callee: Any, args: tuple[Any, ...], named: dict[str, Any], node: ast.AST) -> Any:
         kind = type(callee)
@@ -157,7 +174,7 @@ class Evaluator(State):
         positional = [each.arg for each in parameters.posonlyargs + parameters.args]
         names = positional + [each.arg for each in parameters.kwonlyargs]
         variables = dict(zip(positional, args, strict=False))
-        extra = {name: value for name, value in named.items() if name not in names}
+        extra = {name: value for name, value in named.items() if name not in (*names, _FURTHER)}
         if not variables.keys().isdisjoint(named) or (extra and not parameters.kwarg):
             return None
         if len(args) > len(positional) and not parameters.vararg:
@@ -165,6 +182,8 @@ class Evaluator(State):
         for name in names[len(variables) :]:
             if name in named:
                 variables[name] = named[name]
+            elif _FURTHER in named:
+                variables[name] = Open(self.fresh_name(name))
             elif name in function.defaults:
                 variables[name] = objects.adopt(self, function.defaults[name], name)
             else:
@@ -172,7 +191,7 @@ class Evaluator(State):
         if parameters.vararg:
             variables[parameters.vararg.arg] = args[len(positional) :]
         if parameters.kwarg:
-            variables[parameters.kwarg.arg] = Table(extra, self.birth())
+            variables[parameters.kwarg.arg] = Table(extra, self.birth(), exact=_FURTHER not in named)
         return variables
 
     def enter(self, function: Closure | Function, variables: dict[str, Any], caller: Location | None) -> Any:
@@ -190,7 +209,11 @@ class Evaluator(State):
         self.frame = frame
         try:
             with suppress(Unreachable):
-                value = self.evaluate(node.body) if isinstance(node, ast.Lambda) else self.execute(node.body)
+                value = None
+                if isinstance(node, ast.Lambda):
+                    value = self.evaluate(node.body)
+                else:
+                    self.execute(node.body)
                 frame.returns.append(Exit(knowledge.path[frame.start :], value))
         finally:
             self.frame = outer

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tile_analyzer.host import containers, operators
 from tile_analyzer.host.arithmetic import negate
 from tile_analyzer.host.state import Frame
-from tile_analyzer.host.values import Closure, FunctionNode, Items, Table
+from tile_analyzer.host.values import Closure, FunctionNode, Items, Open, Table
 
 if TYPE_CHECKING:
     from tile_analyzer.host.evaluator import Evaluator
@@ -19,6 +19,7 @@ BINARY: dict[type, str] = {
     **{ast.Pow: "**", ast.LShift: "<<", ast.RShift: ">>", ast.BitAnd: "&", ast.BitOr: "|"},
     **{ast.BitXor: "^", ast.MatMult: "@"},
 }
+_MAX_WEIGHT = 2048  # Items in nested tuples, which may share their parts.
 _ORDERS: dict[type, str] = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 _RELATIONS: dict[type, tuple[Callable[..., Any], bool]] = {
     ast.Eq: (operators.equal, True),
@@ -86,7 +87,12 @@ def _compare(run: Evaluator, node: ast.Compare) -> Any:
 def sequence(run: Evaluator, nodes: list[ast.expr]) -> Any:
     """A tuple, or `Items` where a starred part has no certain length."""
     if ast.Starred not in map(type, nodes):
-        return tuple([run.evaluate(node) for node in nodes])
+        values = tuple([run.evaluate(node) for node in nodes])
+        return (
+            values
+            if tuple not in map(type, values) or _weight(values) <= _MAX_WEIGHT
+            else run.lose(values, {})
+        )
     items = run.new_items((), tuple)
     for node in nodes:
         if type(node) is ast.Starred:
@@ -94,6 +100,10 @@ def sequence(run: Evaluator, nodes: list[ast.expr]) -> Any:
         else:
             containers.append(run, items, run.evaluate(node))
     return containers.convert(run, items, tuple)
+
+
+def _weight(values: tuple[Any, ...]) -> int:
+    return len(values) + sum([_weight(each) for each in values if type(each) is tuple])
 
 
 def _dict(run: Evaluator, node: ast.Dict) -> Table:
@@ -153,10 +163,13 @@ def _call(run: Evaluator, node: ast.Call) -> Any:
     positional = sequence(run, node.args)
     named = Table({}, run.birth())
     for keyword in node.keywords:
-        if keyword.arg is None:
-            containers.update(run, named, run.evaluate(keyword.value))
+        value = run.evaluate(keyword.value)
+        if keyword.arg is not None:
+            named.entries[keyword.arg] = value
+        elif type(value) is Open:  # It cannot repeat a keyword that is written out.
+            named.exact = False
         else:
-            named.entries[keyword.arg] = run.evaluate(keyword.value)
+            containers.update(run, named, value)
     if type(function) is not ast.Attribute:
         return run.each(receiver, lambda callee: run.spread(callee, None, positional, named, node))
     if function.attr in ("get", "setdefault"):

@@ -178,6 +178,7 @@ class Freezer:
         ):
             value = value.kind(items)
         if type(value) in (tuple, list):
+            self.run.step()
             return type(value)([self.value(each, split=split) for each in value])
         if kind is Object and value.cls is not None and value.cls.dataclass and not value.cls.dataclass.flaw:
             return Instance(

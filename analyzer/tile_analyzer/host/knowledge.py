@@ -90,9 +90,9 @@ class Knowledge:
                 return holds
             settled = self.settle(test)
             return None if settled is test else self.decide(settled)
-        holds = self.decided.get(test.text)
-        if holds is not None:
-            return holds
+        known: bool | None = self.decided.get(test.text)
+        if known is not None:
+            return known
         if test not in self._worked_out:
             self._worked_out[test] = self._work_out(test)
         return self._worked_out[test]
@@ -111,11 +111,15 @@ class Knowledge:
         simplified = self.simplify(test)
         if simplified is not test and simplified != test:
             return self.decide(simplified if type(simplified) is Sym else bool(simplified))
-        if self.bounds and (interval := _interval(test)) and interval[0].text in self.bounds:
+        if interval := _interval(test):
             subject, low, high = interval
-            least, most = self.bounds[subject.text]
+            least, most = self._bounds_of(subject)
             return True if low <= least and most <= high else False if most < low or high < least else None
         return None
+
+    def _bounds_of(self, subject: Sym) -> tuple[float, float]:
+        is_size = subject.atom is not None and subject.atom.op == "name" and ".shape[" in subject.text
+        return self.bounds.get(subject.text, (0 if is_size else -math.inf, math.inf))
 
     def assume(self, test: Any, holds: bool = True, *, required: bool = False) -> bool:
         """Adds a condition to the path. False if that contradicts what is known."""
@@ -183,7 +187,7 @@ class Knowledge:
             if low == high:
                 return
             low, high = (high + 1, math.inf) if low == -math.inf else (-math.inf, low - 1)
-        least, most = self.bounds.get(subject.text, (-math.inf, math.inf))
+        least, most = self._bounds_of(subject)
         self._set(self.bounds, subject.text, (max(least, low), min(most, high)))
 
     def _set(self, table: dict[Any, Any], key: Any, value: Any) -> None:

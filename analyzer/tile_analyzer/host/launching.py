@@ -82,6 +82,8 @@ def search(
     if (type(kernel) is Closure and not kernel.kernel) or isinstance(kernel, Function):
         kernel = run.call(kernel, (config,), {}, node)
     grid, args = (run.call(each, (config,), {}, node) for each in (grid_fn, args_fn))
+    if hints_fn is not None:
+        run.note_hints(run.call(hints_fn, (config,), {}, node))
     before = len(run.sightings)
     _launch(run, node, grid, kernel, args)
     for each in run.sightings[before:]:
@@ -115,6 +117,6 @@ def _traits(settings: dict[Any, Any]) -> Iterator[Hashable]:
             if not _is_extent(value):
                 yield name, min(value, 2) if value <= 10 else value  # A small one is a latency or a count.
         elif isinstance(value, AS_IS):
-            yield name, type(value), value
+            yield name, repr(value)
         elif type(value) is tuple:
             yield from ((name, each) for each in _traits(dict(enumerate(value))))

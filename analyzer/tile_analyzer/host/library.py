@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 
 from tile_analyzer.host import arrays, containers, launching, objects, operators, tensors
 from tile_analyzer.host.arithmetic import compute, conjoin, negate, number
-from tile_analyzer.host.state import Unreachable
 from tile_analyzer.host.values import (
     CAPABILITY,
     NUMBERS,
@@ -21,6 +20,7 @@ from tile_analyzer.host.values import (
     Device,
     Extent,
     Items,
+    Method,
     Object,
     Open,
     Partial,
@@ -79,7 +79,7 @@ def call_static(run: Evaluator, callee: Any, args: tuple[Any, ...], named: dict[
     """Leaves a call on known values to the evaluator of compile-time Python."""
     if not _is_static((*args, *named.values())):
         return MISSING
-    if type(callee) is objects.Method:
+    if type(callee) is Method:
         callee, args = callee.function, (callee.receiver, *args)
     try:
         result = pyeval.call(callee, args, named, HOOKS)
@@ -253,6 +253,8 @@ def _parameter_set(run: Evaluator, *values: Any, marks: Any = None, **options: A
 
 
 def _kernel(run: Evaluator, function: Any = MISSING, **hints: Any) -> Any:
+    run.note_hints(Table(hints, run.birth()))
+
     def wrap(one: Any) -> Any:
         if isinstance(one, Function):
             return objects.adopt(run, pyeval.call(Builtin("ct.kernel"), [one], {}, HOOKS))
@@ -278,10 +280,6 @@ def _properties(run: Evaluator, *args: Any, **named: Any) -> Object:
         run.birth(),
         exact=False,
     )
-
-
-def _stop(run: Evaluator, *args: Any, **named: Any) -> None:
-    raise Unreachable
 
 
 def _harmless(run: Evaluator, *args: Any, **named: Any) -> Any:
@@ -313,7 +311,6 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
         for kind in (tuple, list, set)
     },
     **dict.fromkeys(["print", "id", "repr", "type", "hash", "torch.cuda.current_stream"], _harmless),
-    **dict.fromkeys(["sys.exit", "exit", "pytest.skip", "pytest.xfail", "pytest.fail"], _stop),
     **dict.fromkeys(["functools.cache", "functools.lru_cache", "ct.function", "torch.compile"], _decorator),
     "all": partial(_quantify, True),
     "any": partial(_quantify, False),

@@ -111,17 +111,16 @@ def iterate(
     iterable = run.evaluate(source)
     found = containers.entries(run, iterable)
     longest = SHORT_RANGE if type(iterable) is Range else MAX_TURNS
-    if found is None or (statements and len(found) > longest):
-        _summarize(
-            run, source, statements, lambda: (run.assign(target, _element(run, iterable, source)), body())
-        )
-        for name in assigned([ast.Assign([target], source), *(otherwise or ())]):
-            run.frame.variables[name] = run.unknown(name)
-        return
 
     def once(value: Any) -> None:
         run.assign(target, value)
         body()
+
+    if found is None or (statements and len(found) > longest):
+        _summarize(run, source, statements, lambda: once(_element(run, iterable, source)))
+        for name in assigned([ast.Assign([target], source), *(otherwise or ())]):
+            run.frame.variables[name] = run.unknown(name)
+        return
 
     def turns(turn: Callable[[Callable[[], Any]], None]) -> None:
         for guard, value in found:

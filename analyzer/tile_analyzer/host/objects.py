@@ -250,7 +250,7 @@ def call_method(
     elif name == "apply" and inherits(owner, AUTOGRAD):
         result = _apply(run, owner, args, node)
     elif kind is Object and name == "save_for_backward":
-        result = write(run, owner, "saved_tensors", args)
+        return write(run, owner, "saved_tensors", args)
     elif kind is Object and name == "_replace" and owner.order:
         result = _record(owner.cls, owner.fields | named)
     elif kind is Object and _is_hidden_method(owner, name):

@@ -92,6 +92,8 @@ def equal(run: Evaluator, left: Any, right: Any) -> Any:
         return over(left, lambda option: equal(run, option, right))
     if type(right) is Choice:
         return over(right, lambda option: equal(run, left, option))
+    if {type(left), type(right)} == {DType, str}:  # NumPy's dtypes equal their names, and torch's do not.
+        return run.unknown_symbol("equality", Kind.BOOL)
     if isinstance(left, _CONSTANTS) and isinstance(right, _CONSTANTS):
         return bool(left == right)
     if Tensor in (type(left), type(right)):
@@ -129,6 +131,7 @@ def _equal_to_number(left: Any, right: Any) -> Any:
 
 
 def _all_equal(run: Evaluator, lefts: list[Any], rights: list[Any]) -> Any:
+    run.step()
     return conjoin([run.truth(equal(run, *pair)) for pair in zip(lefts, rights, strict=True)])
 
 

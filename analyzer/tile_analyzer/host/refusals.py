@@ -75,6 +75,7 @@ def _describe(value: Any) -> str | None:
 
 
 def _grid_form(grid: Any) -> Iterator[Refusal]:
+    advice: str | None
     if type(grid) is not tuple:
         if what := _describe(grid):
             advice = (
@@ -102,6 +103,7 @@ def _grid_size(grid: Any) -> Iterator[Refusal]:
 
 
 def _call_form(sighting: Sighting) -> Iterator[Refusal]:
+    advice: str | None
     kernel, arguments = sighting.kernel, sighting.arguments
     if isinstance(kernel, Function) and not getattr(kernel.node, "decorator_list", None):
         yield Refusal(

@@ -71,7 +71,7 @@ class Root(NamedTuple):
 def roots_of(statement: Statement, words: frozenset[str], home: str) -> list[list[Root]]:
     """Those that may lead to one of the words. The roots of each list may call those of the later ones."""
     first = [Root(home, statement.module)] if statement.derived(_is_script) else []
-    later = []
+    later: list[Root] = []
     for node in definitions(statement.node):
         if not isinstance(node, ast.ClassDef):
             first.append(Root(home, statement, node))

@@ -84,7 +84,7 @@ class _Demands:
         return type(value) not in (Sym, Untyped, float) and value is not UNKNOWN
 
 
-def _known(value: Any) -> Hashable:
+def _known(value: Any) -> Any:
     """A frozen value, less its symbols."""
     kind = type(value)
     if kind is Array:

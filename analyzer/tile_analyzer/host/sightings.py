@@ -47,6 +47,7 @@ class Sighting:
         self.blended_facts: list[Any] = []  # What is required of the values that stayed alternatives.
         self.equal = dict(run.knowledge.equal)
         self.names = dict(run.names)
+        self.changed_ctas = run.changed_ctas
         self.counters = run.counters
         self.misuse: str | None = None  # What is wrong with the call itself.
         self.certain = False

@@ -14,7 +14,7 @@ from tile_analyzer.host.launch import ArrayFacts, Launch
 from tile_analyzer.host.sightings import Array, Sighting, Untyped
 from tile_analyzer.host.tensors import MAX_RANK
 from tile_analyzer.host.values import ARRAY_TEST, CONTIGUOUS, MURKY, UNIQUE, Extent, Open
-from tile_analyzer.rules.premises import Premises
+from tile_analyzer.rules.premises import Premises, most_ctas
 from tile_compiler.dtypes import NUMERIC, DType, symbolic_dtype
 from tile_compiler.locations import Location
 from tile_compiler.signatures import Annotation
@@ -118,6 +118,7 @@ class _Completion:
                 self.rename(grid),
                 frozenset(each for each in self.rename(tuple(facts)) if type(each) is Sym),
                 frozenset(str(self.renamed[text]) for text in used if MURKY in text or text in self.obscure),
+                ctas=most_ctas(None if sighting.changed_ctas else sighting.kernel.hints),
             ),
             self.array_facts(arrays),
             sighting.certain,
@@ -272,10 +273,10 @@ class _Completion:
             for atom in _leaves(each):
                 if atom.text in renamed:
                     continue
-                name = names.get(atom.text)
-                if name is None:
-                    name = variables.get(atom.text) or aliases.get(atom.text)
-                    if name is None or name == "_" or name in taken:
+                name = names.get(atom.text, "")
+                if not name:
+                    name = variables.get(atom.text) or aliases.get(atom.text, "")
+                    if name in ("", "_") or name in taken:
                         name = places.get(atom.text) or _unused(name or _SERIAL.sub("", atom.text), taken)
                 taken.add(name)
                 renamed[atom.text] = symbol(name, atom.kind, power_of_two=atom.power_of_two)

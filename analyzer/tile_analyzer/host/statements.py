@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from tile_analyzer.host import containers, expressions, loops, objects, operators
 from tile_analyzer.host.state import Exit, Failure, Unreachable
-from tile_analyzer.host.values import Closure, Items, Open, Tensor
+from tile_analyzer.host.values import Closure, Items, Object, Open, Table, Tensor
 from tile_compiler.pyeval.objects import IMPORTER, Native
 from tile_compiler.symbols import Kind, Sym
 from tile_compiler.values import UNKNOWN, Builtin, Scope
@@ -16,6 +16,7 @@ from tile_compiler.values import UNKNOWN, Builtin, Scope
 if TYPE_CHECKING:
     from tile_analyzer.host.evaluator import Evaluator
 
+_STOPS = ("skiptest", "skip", "xfail", "fail", "error", "fatal", "exit", "_exit", "abort")
 _UNRELATED = (
     "KeyboardInterrupt",
     "ImportError",
@@ -66,6 +67,8 @@ def _augment(run: Evaluator, node: ast.AugAssign) -> None:
     run.touch(old)
     if type(old) is Items and old.kind is list and type(node.op) is ast.Add:
         containers.extend(run, old, operand)
+    elif type(old) is Table and type(node.op) is ast.BitOr:
+        containers.update(run, old, operand)
     elif type(old) is not Tensor:
         assign(run, node.target, operators.binary(run, expressions.BINARY[type(node.op)], old, operand))
 
@@ -155,6 +158,8 @@ def _with(run: Evaluator, node: ast.With) -> None:
         if type(manager) is not Open or "device" in name or not plain:
             run.default_device = None
         run.autocast |= "autocast" in name or not plain
+        if type(manager) is Object:
+            run.escape(manager)
         if each.optional_vars:
             assign(run, each.optional_vars, run.unknown())
     try:
@@ -174,6 +179,8 @@ def _expression(run: Evaluator, node: ast.Expr) -> None:
         if any(word in name for word in ("assert", "check", "require", "ensure")) and "false" not in name:
             return run.require(expressions.test(run, call.args[0]))
     run.evaluate(call)
+    if isinstance(call, ast.Call) and _name_of(call) in _STOPS:
+        raise Unreachable
 
 
 def _match(

@@ -30,7 +30,7 @@ def sees_everything(structure: Structure) -> bool:
     return traced and not hidden and not structure.ops(Kind.POISON, Kind.MULTICAST)
 
 
-def some_block_runs(analysis: Analysis, op: Op) -> bool:
+def some_block_runs(analysis: Analysis, op: Op, *, on_some_data: bool = False) -> bool:
     """Whether each test before an operation is known to pass, or is on the block's index."""
     indices = analysis.indices
     for condition, holds in analysis.structure.guards(op):
@@ -38,7 +38,7 @@ def some_block_runs(analysis: Analysis, op: Op) -> bool:
         if not isinstance(test, Sym):
             if holds is not None and bool(test) != holds:
                 return False
-        elif indices.varying(test, "data") or not indices.varying(test, "block"):
+        elif not (on_some_data if indices.varying(test, "data") else indices.varying(test, "block")):
             return False
     return True
 

@@ -52,7 +52,11 @@ if TYPE_CHECKING:
 def aliased_arguments(analysis: Analysis, launch: Launch) -> Iterator[Hazard]:
     for target, other in [(each.parameter, other) for each in launch.arrays for other in each.overlaps]:
         ours, theirs = (
-            [op for op in accesses(analysis.structure, each) if some_block_runs(analysis, op)]
+            [
+                op
+                for op in accesses(analysis.structure, each)
+                if some_block_runs(analysis, op, on_some_data=True)
+            ]
             for each in (target, other)
         )
         write = next((op for op in ours if op.kind in WRITES), None)

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
             ct.store(W, (ct.bid(0),), w - w / (step + 2))
 
         def train(stream, w):
-            for step in range(1000):
+            for step in range(100):
                 ct.launch(stream, (ct.cdiv(w.shape[0], 256),), decay, (w, step))
         """,
         good="""
@@ -41,7 +41,7 @@ if TYPE_CHECKING:
             ct.store(W, (ct.bid(0),), w - w / (step + 2))
 
         def train(stream, w):
-            for step in range(1000):
+            for step in range(100):
                 ct.launch(stream, (ct.cdiv(w.shape[0], 256),), decay, (w, step))
         """,
     )
