@@ -29,7 +29,6 @@ def extremes(X, Low, High, Where, T: Int):
 def quantize(X, Codes, Scales, T: Int):
     row = ct.bid(0)
     # bug wrong-padding-identity: Pad.ZERO => Pad.NEG_INF
-    # bug wrong-padding-identity: ct.max(ct.abs(x)) => ct.abs(ct.max(x))
     x = ct.load(X, (row, 0), (1, T), padding_mode=Pad.ZERO)
     scale = ct.maximum(ct.max(ct.abs(x)), 1e-12) / 127
     ct.store(Scales, (row,), scale)

@@ -570,3 +570,10 @@ def softmax(x, y):
     ct.launch(
         torch.cuda.current_stream(), (rows,), gathered_row_of_any_length, (x, y, 1 << (n - 1).bit_length())
     )
+
+
+# tile-sig: Q: float32[16, 16], K: float32[40, 16], Out: float32[16]
+@ct.kernel
+def infinite_keys_make_no_mask(Q, K, Out):
+    k = ct.load(K, (0, 0), (64, 16), padding_mode=PaddingMode.NEG_INF)  # expect: wrong-padding-identity
+    ct.store(Out, (0,), ct.max(ct.load(Q, (0, 0), (16, 16)) @ k.transpose(), axis=1))

@@ -60,6 +60,7 @@ def _escape(analysis: Analysis, op: Op | None, index: Dim, step: Dim, size: Dim)
     indices = analysis.indices
     about = indices.closure(index)
     symbols = about - indices.variables.keys() - {blocks.text for blocks in GRID_SIZES}
+    symbols |= names(step) & names(size)  # The tile is made to fit the array.
     # Only a size and an index that are made of the same symbols can be compared.
     comparable = names(size) <= symbols <= names(size) | names(step) and not indices.varying(size)
     if not (comparable or _may_be_negative(analysis, index)) or indices.is_loaded(index):

@@ -14,7 +14,7 @@ from tile_analyzer.rules.analysis.lanes import REARRANGEMENTS, Lanes, aligned
 from tile_analyzer.rules.analysis.padding.edges import Edge, Edges
 from tile_analyzer.rules.analysis.padding.numbers import INFINITY, compute
 from tile_analyzer.rules.analysis.points import Point
-from tile_analyzer.rules.analysis.structure import dtype_of, maker, uncast
+from tile_analyzer.rules.analysis.structure import dtype_of, function, maker, uncast
 from tile_compiler.dtypes import DType, bool_
 from tile_compiler.enums import PADDING_VALUES, PaddingMode
 from tile_compiler.ir.core import Kind, Op, Value
@@ -56,6 +56,8 @@ def combine(fn: str, left: Content, right: Content, *, integers: bool = False) -
     reads = left.reads | right.reads
     if left.sort == right.sort == "number":
         number = compute(fn, left.number, right.number)
+        if fn == "and" and any(side.reads == MASKED and not side.number for side in (left, right)):
+            reads = MASKED  # The plain mask is enough.
         return UNSURE if number is None else Content("number", number, reads)
     if integers and fn in ("and", "or", "mul"):
         for side in (left, right):
@@ -199,10 +201,10 @@ class Contents:
 
     def _is_exposed(self, arm: Content, other: Content) -> bool:
         """Whether a flag leaves padding in one arm, and is not there to say that the size is round."""
-        if other == UNSURE or other.sort == "undetermined" or not arm.reads or arm.reads >= MASKED:
+        if other.reads >= _GUESSED:
+            return not arm.reads >= _GUESSED
+        if other == UNSURE or other.sort == "undetermined" or other.reads >= MASKED:
             return False
-        if other.reads >= MASKED:
-            return other.reads >= _GUESSED
         places = [{self._place(read) for read in reads_of(each)} for each in (arm, other)]
         return arm.sort == "undetermined" and places[0].isdisjoint(places[1])
 
@@ -224,7 +226,7 @@ class Contents:
             dtype = dtype_of(op.operands[0])
             return combine(fn, first, inputs[1], integers=isinstance(dtype, DType) and not dtype.is_float)
         if kind is Kind.MMA:
-            return combine("add", inputs[2], _summed(combine("mul", first, inputs[1])))
+            return combine("add", inputs[2], _dotted(combine("mul", first, inputs[1])))
         if kind is Kind.CONCAT or fn == "custom":
             return _either(inputs) if kind is Kind.CONCAT else _undetermined(inputs) or UNSURE
         if first.sort != "number":
@@ -234,6 +236,8 @@ class Contents:
             return UNSURE if number is None else first._replace(number=number)
         if kind is Kind.CONVERT:
             return _converted(first, op.results[0])
+        if kind is Kind.REDUCE and fn == "add" and function(uncast(op.operands[0])) == "mul":
+            return _dotted(first)
         if kind is Kind.REDUCE:
             return first if fn in ("min", "max") or first.number == (fn == "mul") else _summed(first)
         kept = kind is Kind.EXTRACT or (kind is Kind.BITCAST and first.number == 0)
@@ -315,6 +319,11 @@ def _summed(content: Content) -> Content:
     if content.sort == "number" and 0 < abs(content.number) < STANDS_FOR_INFINITY:
         return Content("data", reads=content.reads)
     return content
+
+
+def _dotted(product: Content) -> Content:
+    """The factors of a dot product have both signs, so not even an infinity keeps its own."""
+    return Content("data", reads=product.reads) if product.sort == "number" and product.number else product
 
 
 def _converted(content: Content, result: Value) -> Content:

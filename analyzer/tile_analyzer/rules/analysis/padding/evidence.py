@@ -39,6 +39,12 @@ def is_ragged(analysis: Analysis, edges: Edges, edge: Edge, read: Op, axis: int 
 
 def _pads_for(analysis: Analysis, read: Op, edge: Edge) -> bool:
     """A padding mode is there for an axis that is walked through, sooner than for one that one tile spans."""
+    if read.kind is Kind.GATHER:
+        keywords = getattr(read.location.node, "keywords", ())
+        return (
+            any(keyword.arg == "padding_value" for keyword in keywords)
+            and len(shape_of(read.results[0]) or ()) == 1
+        )
     if read.attributes.get("padding") in (None, PaddingMode.UNDETERMINED):
         return False
     walks = any(index != 0 and step != 1 for _, index, step in analysis.indices.tile_axes(read))
@@ -48,13 +54,12 @@ def _pads_for(analysis: Analysis, read: Op, edge: Edge) -> bool:
 def _launch_expects_it(analysis: Analysis, edge: Edge) -> bool:
     """It rounds the size up, or checks no more than that the size fits into the tile."""
     indices, sizes = analysis.indices, names(edge.size)
-    ends = (
-        indices.variables[name].stop for name in indices.closure(edge.position) & indices.variables.keys()
-    )
-    if any(_rounds_up(end, sizes) for end in ends):
-        return True
-    tests = (atom for fact in analysis.arithmetic.facts_about(sizes) for atom in all_atoms(fact))
     extent = indices.variables[edge.lane].stop
+    for name in indices.closure(edge.position) & indices.variables.keys():
+        _, _, stop, step, _ = indices.variables[name]
+        if _rounds_up(stop, sizes) or (stop, step) == (edge.size, extent):
+            return True
+    tests = (atom for fact in analysis.arithmetic.facts_about(sizes) for atom in all_atoms(fact))
     return any(test.op == "<" and test.args == (extent, edge.size) for test in tests)
 
 
