@@ -308,6 +308,9 @@ def main():
     ct.launch(None, (25,), copy, (x, torch.empty_like(x), 64))
 """
     editor.create("k.py", (UNSIGNED + launch).replace("\n", "\r\n"))
+    at = editor.position("k.py", "def co‸py")
+    passing = {"diagnostics": [], "triggerKind": 2}
+    assert editor.ask("codeAction", "k.py", range={"start": at, "end": at}, context=passing) == []
     take_action(editor, "def co‸py", "a tile-sig")
     assert re.search(r"\r\n# tile-sig: X: float16\[.*TILE=64\r\n@ct.kernel", editor.texts["k.py"])
     take_action(editor, "def co‸py", "tile-run")

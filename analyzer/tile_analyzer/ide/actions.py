@@ -26,13 +26,13 @@ def suppression(file: File, rule: str, span: Span) -> TextFix | None:
 
 
 def comment_actions(file: File, kernel: KernelResult) -> list[TextFix]:
-    """Each title names what had to be guessed."""
+    """Each title names the parameters for which no guess compiled."""
     written, shown = comments_of(kernel), file.shown(kernel)
     if shown is None or written.errors or (shown.origin in ("sig", "contract") and written.runs):
         return []
     trial = trial_of(kernel, shown)
     guessed = [name for name in trial.missing if name != "grid"]
-    caveat = f" (guessing {', '.join(guessed[:4])}{', ...' * (len(guessed) > 4)})" if guessed else ""
+    caveat = f" (check {', '.join(guessed[:4])}{', ...' * (len(guessed) > 4)})" if guessed else ""
     line = whole_span(kernel.kernel.function).line
     indent = re.split(r"\S", file.module.lines[line - 1], maxsplit=1)[0]
 

@@ -66,7 +66,7 @@ def _on_kernel(file: File, source: Source, node: ast.FunctionDef, line: int, col
     remark = f"{kernel.coverage} coverage"
     shown = file.shown(kernel)
     if kernel.coverage == "partial" and shown and not shown.compilation.findings:
-        remark += f": {shown.compilation.unknowns[0].message}. A tile-sig comment can say more."
+        remark += f": {shown.compilation.unknowns[0].message}. A code action here adds a tile-sig comment."
     known = kernel.instantiations[1:]
     entries = [(signature_text(each), f"from {origin_of(each)}") for each in known[:_MAX_ENTRIES]]
     return Hover(span, [(f"kernel {kernel.name}", remark), *entries])

@@ -35,7 +35,14 @@ def cuda_listing(file: File, kernel: KernelResult) -> list[Line]:
     from tile_compiler import cuda
 
     shown, options = _shown(file, kernel), file.projects.settings(file.path).options
-    signature = shown.signature if shown.compilation.complete else trial_of(kernel, shown).arguments
+    signature = shown.signature
+    if not shown.compilation.complete and not shown.compilation.findings:
+        trial = trial_of(kernel, shown)
+        if trial.failure and (guessed := [name for name in trial.missing if name != "grid"]):
+            raise NoListing(
+                f"No guess for {', '.join(guessed)} compiles. A `# tile-sig:` line can give them."
+            )
+        signature = trial.arguments
     # The back end's passes may change the IR, so they get a copy of their own.
     compilation = compile_kernel(kernel.kernel.function, kernel.kernel.annotations, signature, options)
     if compilation.findings:

@@ -19,7 +19,10 @@ def comments_of(kernel: KernelResult) -> KernelComments:
 
 
 def trial_of(kernel: KernelResult, shown: Instantiation) -> Trial:
-    runs, premises = comments_of(kernel).runs, shown.launch and shown.launch.premises
+    written, premises = comments_of(kernel), shown.launch and shown.launch.premises
+    pairs = zip(written.signatures, written.runs, strict=False)
+    own = [run for each, run in pairs if each.span == shown.place]
+    runs = own if own and len(written.runs) == len(written.signatures) else written.runs
     values, grid = (runs[0].values, runs[0].grid) if runs else ({}, None)
     grid_or_launched = grid or (premises.grid if premises else None)
     function, annotations = kernel.kernel.function, kernel.kernel.annotations

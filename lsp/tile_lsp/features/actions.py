@@ -34,7 +34,9 @@ def actions(session: Session, params: types.CodeActionParams) -> list[types.Code
     found: list[types.CodeAction | types.Command] = []
     if is_wanted(_FIX.value):
         found += _quick_fixes(session, file, document, first, last)
-    for kernel in file.kernels:
+    # Guessing a signature can take many compilations, too many for each move of the cursor.
+    is_asked = params.context.trigger_kind != types.CodeActionTriggerKind.Automatic
+    for kernel in file.kernels if is_asked else ():
         if file.heads(kernel, first) and is_wanted(_REWRITE.value):
             found += [_action(session, fix, _REWRITE) for fix in comment_actions(file, kernel)]
             if not only and session.server.can("text_document.code_lens") is None:
