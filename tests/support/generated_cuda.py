@@ -72,4 +72,6 @@ def compile_for_every_target(kernel, facts, options):
     for arch in (80, 90, 100):
         settings = settings_for(arch, options._replace(debug_info="none"), resident=1)
         program = generate(kernel, settings, facts)
-        nvrtc.compile_here(nvrtc.Job(program.text, flags_for(program, settings)))
+        compiled(
+            program, "cubin", "--Ofast-compile=mid"
+        )  # Optimising large tiles in full takes ten times as long.

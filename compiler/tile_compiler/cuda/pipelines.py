@@ -176,7 +176,7 @@ class PipelinePlanner(NamedTuple):
             return min(fitting(resident), 1 + -(-_IN_FLIGHT_BYTES // (resident * each)))
         # A lone product runs on into the next iteration, and so holds a stage more.
         enough = fitting(2) >= 2 + (len(products) == 1 and not parked)
-        return min(fitting(2 if enough and resident > 1 else 1), _MOST_STAGES)
+        return min(fitting(2 if enough and resident > 1 else 1), self.settings.stages or _MOST_STAGES)
 
     def _tensor_map(self, load: Op, place: SharedLayout) -> TensorMap | None:
         array, tile = load.operands[0], load.results[0]
