@@ -155,6 +155,13 @@ def with_a_tail(x, y):
     whole = x.shape[0] // 64
     ct.launch(stream, (whole,), copy, (x, y, 64))
     y[whole * 64 :] = x[whole * 64 :]
+--- candidates that divide the size
+def run(x, y, quick):
+    tiles = [tile for tile in (256, 128, 64) if len(x) % tile == 0]
+    if not tiles:
+        raise ValueError("ragged")
+    tile = tiles[0]
+    ct.launch(stream, (len(x) // tile,), copy, (x, y, tile))
 --- sizes from callers
 def run(x):
     ct.launch(stream, (len(x) // 64,), copy, (x, torch.empty_like(x), 64))  # expect: grid-too-small

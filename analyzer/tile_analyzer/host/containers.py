@@ -238,7 +238,9 @@ def _part_of_shape(run: Evaluator, shape: Extent, key: Any) -> Any:
 def first(run: Evaluator, found: Entries, default: Any) -> Any:
     """The first item that is there. Without a default, the program raises if there is none."""
     result = default
-    for guard, value in reversed(found):
+    earliest = dict(reversed(found))  # A later item under the same guard is never the first.
+    for guard in reversed(dict(found)):
+        value = earliest[guard]
         result = value if result is MISSING else run.merge(guard, value, result)
     return run.unknown() if result is MISSING else result
 

@@ -83,9 +83,8 @@ class _Completion:
         tests += (each.number if type(each) is Untyped else each for each in sighting.blended_facts)
         tests = [each for each in tests if type(each) is Sym and ARRAY_TEST not in each.text]
         self.facts = [each for each in tests if each.nodes <= _MAX_FACT_NODES]
-        self.obscure = _names_of(
-            [each for each in tests if each.nodes > _MAX_FACT_NODES and "%" in each.text]
-        )
+        tangled = [each for each in tests if each.nodes > _MAX_FACT_NODES or " | " in each.text]
+        self.obscure = _names_of([self.knowledge.simplify(each) for each in tangled if "%" in each.text])
         self.dtype_options = _dtype_options(self.facts)
         self.dtypes: dict[Sym, Any] = {}
         self.renamed: dict[str, Any] = {}
