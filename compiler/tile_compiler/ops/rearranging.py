@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tile_compiler import symbols
-from tile_compiler.dtypes import INTEGERS, NUMERIC, AnyDType, DType, bool_, int32, uint8
+from tile_compiler.dtypes import FLOATS, NUMERIC, AnyDType, DType, bool_, int32, uint8
 from tile_compiler.ir.core import Kind, Value
 from tile_compiler.ops.registry import operation
 from tile_compiler.semantics import arguments, extents, tiles
@@ -169,7 +169,7 @@ def _permuted(b: Builder, operand: Operand, axes: tuple[int, ...] | None, rank: 
 
 def _is_known_integer(b: Builder, operand: Operand) -> bool:
     """NVIDIA's compiler propagates these past the operations that merely move them."""
-    return tiles.may_be_constant(operand) and may_be(dtype_of_operand(b, operand), INTEGERS)
+    return tiles.may_be_constant(operand) and may_be(dtype_of_operand(b, operand), NUMERIC - FLOATS)
 
 
 @operation("permute", "Tile.permute")
