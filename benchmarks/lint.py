@@ -102,13 +102,13 @@ def prepare(scratch, nvidia_python):
     text = (faulty / REAL_FILE).read_text("utf-8").replace(*FAULT, 1)
     (faulty / REAL_FILE).write_text(text, "utf-8")
     kernel = next(node for node in ast.parse(text).body if getattr(node, "name", "") == KERNEL)
-    (scratch / "nvidia.py").write_text(NVIDIA_SCRIPT.format(kernel=ast.unparse(kernel), name=KERNEL))
+    (scratch / "first_error.py").write_text(NVIDIA_SCRIPT.format(kernel=ast.unparse(kernel), name=KERNEL))
     (scratch / "empty").mkdir()
     (scratch / "empty" / "empty.py").touch()
     files = len(list(plain.rglob("*.py")))
     with_kernels = sorted(path for path in whole.rglob("*.py") if "@ct.kernel" in path.read_text("utf-8"))
     return {
-        "NVIDIA's first error": [Job([nvidia_python, "nvidia.py"], scratch, "keepdim")],
+        "NVIDIA's first error": [Job([nvidia_python, "first_error.py"], scratch, "keepdim")],
         "the same file": [Job([COMMAND, REAL_FILE], faulty, "1 error")],
         "the median file": [Job([COMMAND, str(path)], whole, "in 1 file") for path in with_kernels[::10]],
         "ast.parse of tilegym": [Job([sys.executable, "-c", PARSE_SCRIPT], whole, "seconds")],
