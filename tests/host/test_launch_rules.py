@@ -340,7 +340,7 @@ def by_launch(y):
     LAUNCH(x, y, 64)
 def by_triton(y):
     x = torch.empty_like(y)
-    elsewhere.kernel[(1,)](x)
+    elsewhere.kernel[lambda meta: (1,)](x)
     LAUNCH(x, y, 64)
 def sometimes(y, fill):
     x = torch.empty_like(y)

@@ -140,6 +140,9 @@ class Closure(NamedTuple):
     defaults: dict[str, Any]
     kernel: bool = False
 
+    def __hash__(self) -> int:
+        return hash(self.node)
+
 
 class Method(NamedTuple):
     """A method that we model, or a Python function bound to its first argument."""
@@ -157,6 +160,9 @@ class Partial(NamedTuple):
     function: Any
     args: tuple[Any, ...]
     keywords: dict[str, Any]
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.keywords))
 
 
 class Range(NamedTuple):
