@@ -8,12 +8,12 @@ from tile_compiler.cuda.accesses import Access, describe_access
 from tile_compiler.cuda.layouts import bytes_of
 from tile_compiler.cuda.pipelines import Pipeline, PipelinePlanner
 from tile_compiler.cuda.placement import Placements
-from tile_compiler.cuda.products import GROUP_THREADS, Product, Unit, choose_unit, plan_product
+from tile_compiler.cuda.products import GROUP_THREADS, Product, Unit, behind_views, choose_unit, plan_product
 from tile_compiler.cuda.program import LaunchFacts, Settings
 from tile_compiler.ir.core import Kernel, Kind, Op, Region, Value
 from tile_compiler.ir.passes.alignment import Alignment, Fact, Pattern
 from tile_compiler.ir.passes.bits import log2
-from tile_compiler.ir.passes.editing import ACCESSES, READS, dtype_of, is_tile, shape_of, size_of
+from tile_compiler.ir.passes.editing import ACCESSES, READS, dtype_of, is_tile, made_by, shape_of, size_of
 from tile_compiler.ir.passes.ordering import Aliasing, find_barriers
 
 _READ_BYTES = 32  # What each thread must have in flight to keep memory busy.
@@ -64,7 +64,7 @@ def choose_threads(body: Region, settings: Settings) -> int:
     if settings.check_nan and largest > 1024:
         return min(largest // 8, 1024)
     if products and largest <= 1 << 16:
-        return max(_threads_for_product(op, settings.arch) for op in products)
+        return max(_threads_for_product(op, settings.arch, len(products) == 1) for op in products)
     if largest <= 1024:
         return min(max(largest // 4, 32), 128)
     # Each warp more makes a reduction longer. Without one, warps only hide each other's waits.
@@ -77,12 +77,15 @@ def choose_threads(body: Region, settings: Settings) -> int:
     return min(max(largest // 64, fewest, 128), 1024)
 
 
-def _threads_for_product(op: Op, arch: int) -> int:
-    total = op.results[0]
+def _threads_for_product(op: Op, arch: int, alone: bool) -> int:
+    (x, y, _), (total,) = op.operands, op.results
     words = size_of(total) * bytes_of(dtype_of(total)) // 4
     unit = choose_unit(op, arch, 2 * GROUP_THREADS)
     if unit is Unit.SCALAR:
         return min(max(words // 64, GROUP_THREADS), 1024)
     if unit is Unit.GROUP:
-        return GROUP_THREADS << (shape_of(total)[-2] >= 128 or words > 64 * 256)
+        # A group that only multiplies deep tiles has the registers for 128 rows, and waits for no other.
+        fed = all(made_by(behind_views(value), Kind.LOAD) for value in (x, y))
+        lean = alone and fed and shape_of(x)[-1] * bytes_of(dtype_of(x)) >= 128
+        return GROUP_THREADS << (words > 128 * GROUP_THREADS or (shape_of(total)[-2] >= 128 and not lean))
     return GROUP_THREADS << (words > 64 * GROUP_THREADS)
