@@ -1,32 +1,13 @@
-"""Globals, declarations, annotations and hints mean to us what they mean to NVIDIA's compiler.
-
-An idiom of idioms.txt defines the kernel `k`, or has a line `use: EXPRESSION`, which becomes one that makes a
-tile of that size. It is judged with `SIZE` as 8 and as 3. Where the title ends in "(unknown)", only running
-it could tell, and we may be silent.
-"""
+"""Globals, declarations, annotations and hints mean to us what they mean to NVIDIA's compiler."""
 
 import re
 import sys
-from pathlib import Path
 
 import pytest
 
 from support import oracle
+from support.idioms import IDIOMS, files_of
 from support.project import HEADER, Project
-
-KERNEL = "@ct.kernel\ndef k(X):\n    ct.store(X, (0,), ct.zeros((\\1,), X.dtype))"
-_, *PARTS = re.split(r"^=== (.*)\n", Path(__file__).with_name("idioms.txt").read_text(), flags=re.M)
-IDIOMS = dict(zip(PARTS[::2], PARTS[1::2], strict=True))
-
-
-def files_of(idiom):
-    first, *parts = re.split(r"^--- (.*)\n", re.sub(r"^use: (.*)", KERNEL, idiom, flags=re.M), flags=re.M)
-    files = dict(zip(parts[::2], parts[1::2], strict=True)) or {"main.py": first}
-    if "@ct.kernel" in files["main.py"] or first or "ct." in files["main.py"]:
-        files["main.py"] = (
-            HEADER * (not re.search(r"^ct = |as ct$", files["main.py"], re.M)) + files["main.py"]
-        )
-    return files
 
 
 @pytest.fixture
@@ -62,7 +43,7 @@ def verdicts(tmp_path, monkeypatch):
     ],
 )
 def test_idioms(verdicts, title, size):
-    theirs, ours, messages = verdicts(files_of(re.sub(r"\bSIZE\b", size, IDIOMS[title])))
+    theirs, ours, messages = verdicts(files_of(title, size))
     assert bool(theirs) == (size == "3") or "SIZE" not in IDIOMS[title], messages
     assert ours == theirs or (title.endswith("(unknown)") and not ours), messages
 

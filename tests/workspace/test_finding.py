@@ -187,6 +187,9 @@ def test_helpers_that_no_kernel_calls(tmp_path):
         def make_activation(names):
             return {name: lambda x: ct.exp(x) for name in names}
 
+        def make_function(names):
+            return [ct.function(name) for name in names]
+
         def converts(x):
             return [ct.float32(x), torch.empty(3)]
     """

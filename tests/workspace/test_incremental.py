@@ -3,13 +3,16 @@
 import gc
 import os
 import random
+import re
 
 import pytest
 
+from support.idioms import IDIOMS, files_of
 from support.project import Project
 from tile_analyzer.workspace import Workspace
 
 ROUNDS = int(os.environ.get("TILESCOPE_EDIT_ROUNDS", 8))
+TOP_LEVEL = re.compile(r"(?<!kernel)\n(?=[^\s)])")
 FILES = {
     "p/__init__.py": "from .sizes import *\n",
     "p/sizes.py": "WIDTH = 8\nSCALE = 2.0\nUNUSED = 1\n",
@@ -169,6 +172,27 @@ def test_any_edits_give_what_a_fresh_workspace_gives(tmp_path, seed):
             project.type(name, text)
         if generator.random() < 0.8:
             project.assert_as_fresh()
+
+
+@pytest.mark.parametrize("seed", range(ROUNDS))
+def test_idioms_that_are_mixed_give_what_a_fresh_workspace_gives(tmp_path, seed):
+    generator = random.Random(seed)
+    project = Project(tmp_path, {})
+    for step in range(40):
+        files = files_of(generator.choice(list(IDIOMS)), generator.choice([3, 8]))
+        if step % 8 == 0:
+            for name, text in files.items():
+                project.type(name, text)
+        else:
+            name = generator.choice([*project.texts, "main.py"][-3:])
+            statements = TOP_LEVEL.split(project.texts[name])
+            others = TOP_LEVEL.split(generator.choice(list(files.values())))
+            at = generator.randrange(len(statements))
+            statements[at : at + generator.randrange(2)] = generator.choice(
+                [[], [generator.choice(others)], [generator.choice(statements)], others]
+            )
+            project.type(name, "\n".join(statements))
+        project.assert_as_fresh()
 
 
 def test_dropped_work_is_resumed(tmp_path):

@@ -104,3 +104,16 @@ def test_a_failure_of_ours_costs_one_kernel(tmp_path, monkeypatch):
     result = checked(tmp_path, "@ct.kernel\ndef first(): pass\n" + FLAGGED.format("x = ct.nothing(x)"))
     assert [each.rule for each in result.diagnostics] == ["internal-error", "unknown-attribute"]
     assert [each.coverage for each in result.kernels] == ["none", "partial"]
+
+
+def test_an_error_of_one_signature_names_it(tmp_path):
+    text = """
+        import cuda.tile as ct
+        # tile-sig: X: float32[N]
+        # tile-sig: X: int32[N]
+        @ct.kernel
+        def k(X):
+            ct.store(X, (ct.bid(0),), ct.ones((4,), ct.float32))
+    """
+    [found] = Project(tmp_path, {"main.py": text}).check().diagnostics
+    assert [note.span.line for note in found.related if note.message == "with this signature"] == [3]

@@ -142,6 +142,14 @@ def test_imports_that_prove_nothing(tmp_path, files):
     assert Project(tmp_path, files).lookup("X") is UNKNOWN
 
 
+def test_an_editable_install(tmp_path):
+    files = {
+        ".venv/lib/python3.12/site-packages/a.pth": f"import os\n{tmp_path / 'far'}\n",
+        "far/a.py": "X = 8",
+    }
+    assert Project(tmp_path, files | {"main.py": "from a import X"}).lookup("X") == 8
+
+
 def test_an_unknown_star_import_leaves_the_builtins(tmp_path):
     assert Project(tmp_path, {"main.py": "from nowhere import *"}).lookup("range") is MISSING
 

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tile_analyzer.syntax.document import Anchor, Statement
+from tile_compiler.locations import Location
 from tile_compiler.pyeval.attributes import MUTATORS
 from tile_compiler.pyeval.objects import Members, Namespace
-from tile_compiler.values import UNKNOWN, Class, Function, Instance, Scope
+from tile_compiler.values import UNKNOWN, Class, Instance
 
 if TYPE_CHECKING:
     from tile_analyzer.scopes.module import Module
@@ -122,22 +123,24 @@ def is_mutable(value: object) -> bool:
     return isinstance(value, list | dict | set | Namespace)
 
 
-def is_changed_in(statement: Statement, name: str, scope: Scope) -> bool:
+def is_changed_in(statement: Statement, name: str) -> bool:
     if set_on([name], [statement]):
         return True
     passed = statement.derived(changes_in).passed
     return any(
-        for_effect or _changes_an_argument(scope.lookup(callee))
+        for_effect or _changes_an_argument(statement.module.definition(callee))
         for variable, callee, for_effect in sorted(passed)
         if variable == name
     )
 
 
-def _changes_an_argument(function: object) -> bool:
-    if not (isinstance(function, Function) and isinstance(function.source, Anchor)):
-        return False
-    parameters = [each.arg for each in ast.iter_child_nodes(function.node.args) if isinstance(each, ast.arg)]
-    return bool(set_on(parameters, [function.source.statement]))
+def _changes_an_argument(definition: Location | None) -> bool:
+    """It goes by the text: the function's value may depend on the very object in question."""
+    match definition:
+        case Location(source=Anchor() as source, node=ast.FunctionDef(args=arguments)):
+            parameters = [each.arg for each in ast.iter_child_nodes(arguments) if isinstance(each, ast.arg)]
+            return bool(set_on(parameters, [source.statement]))
+    return False
 
 
 def is_changed(module: Module, name: str) -> bool:
@@ -146,7 +149,7 @@ def is_changed(module: Module, name: str) -> bool:
     seen = {name}
     for known_as, whole in names:
         for statement in module.mentioning(known_as):
-            if is_changed_in(statement, known_as, module) if whole else set_on([known_as], [statement]):
+            if is_changed_in(statement, known_as) if whole else set_on([known_as], [statement]):
                 return True
             if isinstance(statement.node, ast.Assign):
                 for alias, given in sorted(statement.derived(changes_in).aliases):

@@ -79,7 +79,7 @@ class Closure(Scope):
                 return symbol(name, _KINDS[annotation.id])
         else:
             value = bindings.merge([(each, bindings.evaluate(each, name, self, self)) for each in found])
-            if changes.is_mutable(value) and changes.is_changed_in(self.statement, name, self):
+            if changes.is_mutable(value) and changes.is_changed_in(self.statement, name):
                 return UNKNOWN
             if value is not UNKNOWN:
                 return value

@@ -32,7 +32,10 @@ _CALLEE = re.compile(r"(?<!\w)(\w++\.)?(\w++)\(")
 _COMMON_NAMES = frozenset(["abs", "add", "max", "min", "permute", "print", "reshape", "sum", "transpose"])
 _HOST_SIGNS = re.compile(r"exhaustive_search|import |raise |assert |torch\.|self\.|tl\.|\[\]|\{")
 _MAKES_KERNEL = re.compile(r"\b(?:kernel|replace_hints)\s*\(")
-_HOST_CALLS = ("ct.launch", "ct.kernel", "ct.tune.", "ct.compil", "ct.ByTarget", "torch.", "cupy.", "numpy.")
+_HOST_CALLS = (
+    *("ct.launch", "ct.kernel", "ct.function", "ct.tune.", "ct.compil", "ct.ByTarget"),
+    *("torch.", "cupy.", "numpy."),
+)
 _KERNEL = Builtin("ct.kernel")
 _ANYWHERE = ("ct.cdiv", "ct.foreign_pointer_dtype", "ct.multicast_array_from")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import stat
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from importlib.util import decode_source
 
@@ -48,10 +48,15 @@ class Files:
         active = [os.environ.get(name) for name in ("VIRTUAL_ENV", "CONDA_PREFIX")]
         homes = [*filter(None, active), *(os.path.join(self.root, name) for name in (".venv", "venv"))]
         patterns = ("lib/python3*/site-packages", "Lib/site-packages")
-        found = (
+        found = [
             path for home in homes for each in patterns for path in glob(os.path.join(escape(home), each))
-        )
-        return (*found, *filter(os.path.isabs, sys.path[1:]))
+        ]
+        editable = (path for folder in found for path in self._editable_installs(folder))
+        return (*found, *editable, *filter(os.path.isabs, sys.path[1:]))
+
+    def _editable_installs(self, folder: str) -> Iterator[str]:
+        for name in sorted(name for name in self._list(folder) if name.endswith(".pth")):
+            yield from filter(os.path.isabs, (self.peek(os.path.join(folder, name)) or "").split("\n"))
 
     def module(self, path: str) -> Module:
         if path not in self._modules:

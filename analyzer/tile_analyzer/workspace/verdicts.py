@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from tile_analyzer import host, rules
+from tile_analyzer.rules.premises import most_ctas
 from tile_analyzer.scopes import Kernel
 from tile_analyzer.scopes.definitions import Definition, kernels_made_by
 from tile_analyzer.workspace import compiling
@@ -46,10 +47,11 @@ def judge(workspace: Workspace, definition: Definition) -> Verdict:
     if not definition.readable:
         return verdict
     kernel = definition.kernel
-    requests = [_Request("body", kernel, {}, rules.Premises())]
+    alone = rules.Premises(ctas=most_ctas(kernel.hints))
+    requests = [_Request("body", kernel, {}, alone)]
     made = workspace.memo(_made, kernel) if isinstance(kernel.definition, ast.AST) else []
     for number, (origin, signature) in enumerate(workspace.memo(_declared, kernel)):
-        premises = rules.Premises("declared")
+        premises = alone._replace(source="declared")
         requests += (_Request(origin, each, signature, premises, comment=number) for each in made or [kernel])
     try:
         launches = () if definition.helper else workspace.memo(_launches, kernel)
@@ -60,7 +62,7 @@ def judge(workspace: Workspace, definition: Definition) -> Verdict:
         )
     requests += (_Request("launch", each.kernel, each.signature, each.premises, each) for each in launches)
     if len(requests) == 1:
-        requests += (_Request("body", each, {}, rules.Premises()) for each in made)
+        requests += (_Request("body", each, {}, alone) for each in made)
 
     for request in requests:
         compilation, functions = compiling.compiled(

@@ -128,7 +128,7 @@ def _directives(workspace: Workspace, kernel: Kernel) -> list[str]:
     if not isinstance(node, ast.FunctionDef):
         return []
     module.memo.read(statement.source.chunk.heading)
-    start = statement.source.offset + (node.decorator_list or [node])[0].lineno - 1
+    start = statement.source.offset + (node.decorator_list[0] if node.decorator_list else node).lineno - 1
     while start and module.lines[start - 1].lstrip().startswith("#"):
         start -= 1
     lines = module.lines[start : statement.source.offset + node.lineno - 1]
