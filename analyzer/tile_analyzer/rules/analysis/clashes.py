@@ -13,7 +13,7 @@ from tile_compiler.ir.core import Kind, Op
 from tile_compiler.symbols import Dim
 
 _LARGE_GRID = 1 << 20
-_QUOTIENT = 1024
+_DIVISOR = 4
 _SIZES = (65536, 1000)  # Round, and long enough for several blocks; then ragged.
 
 Block = tuple[int, ...]
@@ -55,16 +55,18 @@ def clashes(analysis: Analysis, store: Op) -> Iterator[Clash]:
                 for name in indices.varying(at, "lane", "counter")
             ),
         ]
-        quotients = [
-            atom.text
+        # Sizes that are divided by each other, as heads are by groups, differ and divide.
+        divisors = {
+            name
             for dim in (*sizes, indices.grid[axis])
             for atom in all_atoms(dim)
-            if is_open_quotient(atom) and not any(indices.varying(arg) for arg in atom.args)
-        ]
-        samples = _SIZES[: 1 + bool(indices.symbols(*moving))]
+            if atom.op != "select" and is_open_quotient(atom) and not indices.varying(atom.args[0])
+            for name in indices.symbols(atom.args[1]) - names(atom.args[0]) - analysis.arithmetic.extents
+        }
+        samples = _SIZES[: 1 + bool(indices.symbols(*moving) and not divisors)]
         for sample in analysis.arithmetic.points(about | names(indices.grid[axis]), samples):
             sample.values.update(dict.fromkeys(data, 0) | {blocks.text: _LARGE_GRID for blocks in GRID_SIZES})
-            sample.values.update(dict.fromkeys(quotients, _QUOTIENT))
+            sample.values.update(dict.fromkeys(divisors, _DIVISOR))
             for pair in _pairs(sample, moving, axis, bool(analysis.structure.guards(store))):
                 first, second = (_in_block(sample, block) for block in pair)
                 if first and second and _meet(access, first, second):

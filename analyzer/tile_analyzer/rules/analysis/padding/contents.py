@@ -71,6 +71,8 @@ def combine(fn: str, left: Content, right: Content, *, integers: bool = False) -
         return UNSURE
     if fn in _COMPARISONS:
         return _compared(fn, left, right, integers) if reads else DATA
+    if left.sort == right.sort and reads and fn in ("floordiv", "mod", "shr"):
+        return UNSURE  # As in `(count + step - 1) // step`, which makes zero of zero.
     if left.sort == right.sort:
         return Content("data", reads=reads)
     first = left.sort == "number"
@@ -192,7 +194,9 @@ class Contents:
         test = self.indices.of(value.op.operands[0])
         if (truth := self._exactly(test)) is not None:
             return self.of(inputs[not truth])
-        arms = [self.of(element) for element in inputs]
+        return self._by_flag(test, [self.of(element) for element in inputs])
+
+    def _by_flag(self, test: Dim, arms: list[Content]) -> Content:
         if not self.indices.varying(test) and self._own.isdisjoint(names(test)):
             for arm, other in (arms, arms[::-1]):
                 if self._is_exposed(arm, other):
@@ -266,6 +270,8 @@ class Contents:
         arms = [self.of(yes), self.of(no)]
         if test.sort == "undetermined":
             return _undetermined([test, *arms]) or test
+        if (flag := uncast(condition[0])).op and flag.op.kind is Kind.CONSTANT:
+            return self._by_flag(self.indices.of(flag), arms)
         if test == DATA:  # It chooses among rows, and leaves this lane as it is in some of them.
             padded = [arm for arm in arms if arm.reads or arm == UNSURE]
             return _either(padded or arms)
