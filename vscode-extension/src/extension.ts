@@ -1,6 +1,6 @@
 import * as vscode from "vscode";
 import type { ExecuteCommandSignature } from "vscode-languageclient/node";
-import { pythonEnvironments } from "./interpreter";
+import { interpreterChanges, noticePythonExtension } from "./interpreter";
 import { runFindingsRequest, type RunResult, type Target } from "./protocol";
 import { Runs } from "./runs";
 import { Server } from "./server";
@@ -59,7 +59,6 @@ export function activate(context: vscode.ExtensionContext): void {
   async function startFor(document: vscode.TextDocument): Promise<void> {
     if (!server.wanted && document.languageId === "python" && TILE_CODE.test(document.getText())) {
       await server.restart();
-      (await pythonEnvironments())?.onDidChangeActiveEnvironmentPath(restartIfWanted, null, context.subscriptions);
     }
   }
 
@@ -76,6 +75,8 @@ export function activate(context: vscode.ExtensionContext): void {
     vscode.window.registerTerminalLinkProvider(traceLinks),
     vscode.workspace.onDidOpenTextDocument(startFor),
     vscode.workspace.onDidChangeTextDocument(({ document }) => startFor(document)),
+    vscode.extensions.onDidChange(noticePythonExtension),
+    interpreterChanges.event(restartIfWanted),
     vscode.workspace.onDidGrantWorkspaceTrust(restartIfWanted),
     vscode.workspace.onDidChangeConfiguration((event) => {
       if (event.affectsConfiguration("tilescope.interpreter")) {

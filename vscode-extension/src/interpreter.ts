@@ -13,14 +13,28 @@ interface Environments {
   onDidChangeActiveEnvironmentPath: vscode.Event<unknown>;
 }
 
+const PYTHON_EXTENSION = "ms-python.python";
 const WINDOWS = process.platform === "win32";
 const ON_PATH = WINDOWS ? ["python", "py"] : ["python3", "python", "python3.14", "python3.13", "python3.12", "python3.11"];
 const NEEDED = "tilescope needs Python 3.11 or later";
 
-export async function pythonEnvironments(): Promise<Environments | undefined> {
+/** Fires when the user picks another interpreter in the Python extension, once that has been asked for one. */
+export const interpreterChanges = new vscode.EventEmitter<void>();
+let subscription: vscode.Disposable | undefined;
+
+/** The Python extension may come after the server has started: when it is installed, or trust enables it. */
+export function noticePythonExtension(): void {
+  if (!subscription && vscode.extensions.getExtension(PYTHON_EXTENSION)) {
+    interpreterChanges.fire();
+  }
+}
+
+async function pythonEnvironments(): Promise<Environments | undefined> {
   try {
-    const extension = vscode.extensions.getExtension<{ environments?: Environments }>("ms-python.python");
-    return (await extension?.activate())?.environments;
+    const extension = vscode.extensions.getExtension<{ environments?: Environments }>(PYTHON_EXTENSION);
+    const environments = (await extension?.activate())?.environments;
+    subscription ??= environments?.onDidChangeActiveEnvironmentPath(() => interpreterChanges.fire());
+    return environments;
   } catch {
     return undefined; // Its failure to start is its own to report.
   }

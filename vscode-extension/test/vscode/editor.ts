@@ -6,6 +6,7 @@ import { createServer, type AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { createVSIX } from "@vscode/vsce";
 import { chromium, type Browser, type Locator, type Page } from "playwright-core";
 
 export const EXTENSION = join(__dirname, "..", "..");
@@ -107,7 +108,11 @@ export class Editor {
       EXTENSIONS_GALLERY: "{}",
     };
     const folders = ["--user-data-dir", join(this.scratch, "user"), "--extensions-dir", join(this.scratch, "extensions")];
-    execFileSync(program, [...folders, "--install-extension", join(EXTENSION, "tilescope.vsix")], { env });
+    const packagePath = join(this.scratch, "python.vsix");
+    const cwd = join(__dirname, "python-extension");
+    await createVSIX({ cwd, packagePath, dependencies: false, allowMissingRepository: true, skipLicense: true });
+    const installs = [join(EXTENSION, "tilescope.vsix"), packagePath].flatMap((path) => ["--install-extension", path]);
+    execFileSync(program, [...folders, ...installs], { env });
     const host = `127.0.0.1:${await freePort()}`;
     const quiet = ["--disable-telemetry", "--disable-update-check", "--disable-getting-started-override", "--disable-proxy"];
     const server = spawn(program, [...folders, "--bind-addr", host, "--auth", "none", ...quiet], {

@@ -22,7 +22,7 @@ function projectEnvironment(folder: string): void {
 }
 
 const STEPS: Record<string, (editor: Editor) => Promise<void>> = {
-  async "the bundled server starts, and an untrusted workspace runs nothing"(editor) {
+  async "an untrusted workspace runs nothing, and a trusted one gets the chosen interpreter"(editor) {
     await editor.see(LENS, "Run kernel").click();
     await editor.see(".notification-toast", "needs a trusted workspace").waitFor();
     await editor.see(".notification-toast a", "Manage Trust").click();
@@ -30,7 +30,7 @@ const STEPS: Record<string, (editor: Editor) => Promise<void>> = {
     await editor.see(".workspace-trust-editor", "You trust this folder").waitFor();
     await editor.see('.monaco-modal-editor-block [aria-label^="Close"]').click();
     await editor.command("View: Close Primary Side Bar");
-    await editor.see(".statusbar-item", "tilescope").and(editor.page.locator('[aria-label*=".venv"]')).waitFor();
+    await editor.see(".statusbar-item", "tilescope").and(editor.page.locator('[aria-label*="chosen/bin/python"]')).waitFor();
   },
 
   async "a mistake is underlined, and the fix mends it"(editor) {
@@ -140,13 +140,14 @@ test("a session in real VS Code", { skip: missing && !process.env.CI && NEEDS, t
   assert.ok(!missing, NEEDS);
   const editor = new Editor();
   context.after(() => editor.stop());
-  projectEnvironment(join(editor.workspace, ".venv"));
+  projectEnvironment(join(editor.workspace, "chosen"));
   await editor.start("scale_rows.py", { "tilescope.run.device": "cpu" });
   for (const [name, step] of Object.entries(STEPS)) {
+    const start = performance.now();
     await step(editor).catch(async (error: Error) => {
       await editor.screenshot("failure");
       throw new Error(`${name}: ${error.message}`);
     });
-    context.diagnostic(name);
+    context.diagnostic(`${name} (${Math.round((performance.now() - start) / 1000)} s)`);
   }
 });
