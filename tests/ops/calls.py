@@ -468,4 +468,15 @@ class _Maker(random.Random):
 def random_call(name, seed):
     maker = _Maker(f"{name} {seed}")
     call = maker.syntax(name) if name in SYNTAX else maker.operation(name)
-    return maker.spoil(call) if maker.chance(0.3) else call
+    call = maker.spoil(call) if maker.chance(0.3) else call
+    if name in ("ct.pow", "x ** y", "ct.bitwise_lshift", "x << y"):
+        # NVIDIA's compiler would work out a number of gigabytes.
+        for path, node in walk(call):
+            if (
+                path[:1] == (1,)
+                and isinstance(node, Literal)
+                and node.text.isdigit()
+                and int(node.text) > 200
+            ):
+                call = replace(call, path, term(70))
+    return call

@@ -12,7 +12,7 @@ from tile_compiler.semantics.builder import Builder
 from tile_compiler.semantics.extents import show
 from tile_compiler.semantics.objects import Operand
 from tile_compiler.semantics.promotion import dtype_of_operand, may_be
-from tile_compiler.semantics.rejection import INTERNAL_ERROR, Rejection
+from tile_compiler.semantics.rejection import INTERNAL_ERROR, TYPE_ERROR, Rejection
 from tile_compiler.semantics.tiles import conform, shape_of
 from tile_compiler.symbols import apply, divide_exactly
 from tile_compiler.types import Shape
@@ -153,10 +153,12 @@ def _scaled(b: Builder, data: Operand, scale: Operand, axis: int, blocks: set[in
     shape, scales = shape_of(data), shape_of(scale)
     if shape is None or scales is None:
         return conform(b, data, dt.float32, shape)
+    axis %= len(shape)
     if len(shape) != len(scales):
         message = f"scales of shape {show(scales)} have another rank than their factor of shape {show(shape)}"
-        raise Rejection("rank-mismatch", message, data, scale, kind=INTERNAL_ERROR)
-    axis %= len(shape)
+        # NVIDIA's compiler compares the extents first, and trips over the ranks only if those agree.
+        differ = any(n != axis and shape[n] != scales[n] for n in range(2))
+        raise Rejection("rank-mismatch", message, data, scale, kind=TYPE_ERROR if differ else INTERNAL_ERROR)
     block = divide_exactly(shape[axis], scales[axis])
     wanted = (*shape[:axis], scales[axis], *shape[axis + 1 :])
     too_many = block is None and isinstance(divide_exactly(scales[axis], shape[axis]), int)
