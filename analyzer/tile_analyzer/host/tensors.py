@@ -473,7 +473,7 @@ def _stride(run: Evaluator, tensor: Tensor, dim: Any = None) -> Any:
     if dim is None:
         return strides if strides and None not in strides else Open(run.fresh_name("strides"))
     known = strides[dim] if strides and type(dim) is int and -len(strides) <= dim < len(strides) else None
-    return symbol(run.fresh_name("stride")) if known is None else known
+    return run.unknown_symbol("stride") if known is None else known
 
 
 def _element_size(run: Evaluator, tensor: Tensor) -> Any:
