@@ -127,6 +127,17 @@ def test_tensor_cores(body, units):
     ]
 
 
+def test_one_group_is_enough_only_where_it_has_nothing_else_to_do():
+    unaligned = array("float16", 1024, 1001)
+    plans = (
+        plan_of(matmul()),
+        plan_of(matmul(), unaligned),
+        plan_of(matmul("bfloat16")),
+        plan_of(matmul(rows=256)),
+    )
+    assert [plan.threads for plan in plans] == [128, 256, 256, 256]
+
+
 def test_a_result_feeds_the_next_product_from_registers():
     plan = plan_of("""
         q, zeros = ct.load(x, (0, 0), (128, 64)), ct.zeros((128, 64), ct.float32)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from tile_compiler.cuda.accesses import Access, describe_access
@@ -9,7 +10,7 @@ from tile_compiler.cuda.layouts import bytes_of
 from tile_compiler.cuda.pipelines import Pipeline, PipelinePlanner
 from tile_compiler.cuda.placement import Placements
 from tile_compiler.cuda.products import GROUP_THREADS, Product, Unit, behind_views, choose_unit, plan_product
-from tile_compiler.cuda.program import LaunchFacts, Settings
+from tile_compiler.cuda.program import VECTOR_BYTES, LaunchFacts, Settings
 from tile_compiler.ir.core import Kernel, Kind, Op, Region, Value
 from tile_compiler.ir.passes.alignment import Alignment, Fact, Pattern
 from tile_compiler.ir.passes.bits import log2
@@ -43,8 +44,8 @@ def make_plan(kernel: Kernel, settings: Settings, facts: LaunchFacts) -> Plan:
         given[parameter.value] = Pattern((), fact) if isinstance(fact, int) else fact
     known = Alignment(body, given)
     aliasing = Aliasing(kernel, facts.overlapping)
-    threads = settings.threads or choose_threads(body, settings)
     accesses = {op: describe_access(op, known) for op in body.walk() if op.kind in ACCESSES}
+    threads = settings.threads or choose_threads(body, settings, accesses)
     mmas = [op for op in body.walk() if op.kind is Kind.MMA]
     products = {op: plan_product(op, settings.arch, threads, accesses, len(mmas) > 1) for op in mmas}
     placements = Placements(body, threads, accesses, products)
@@ -55,7 +56,7 @@ def make_plan(kernel: Kernel, settings: Settings, facts: LaunchFacts) -> Plan:
     )
 
 
-def choose_threads(body: Region, settings: Settings) -> int:
+def choose_threads(body: Region, settings: Settings, accesses: Mapping[Op, Access]) -> int:
     """Enough for the largest tile to fit in registers, with several loads in flight in each thread."""
     tiles = [value for op in body.walk() for value in op.results if is_tile(value)]
     largest = max(map(size_of, tiles), default=1)
@@ -64,7 +65,7 @@ def choose_threads(body: Region, settings: Settings) -> int:
     if settings.check_nan and largest > 1024:
         return min(largest // 8, 1024)
     if products and largest <= 1 << 16:
-        return max(_threads_for_product(op, settings.arch, len(products) == 1) for op in products)
+        return max(_threads_for_product(op, settings.arch, accesses, len(products) == 1) for op in products)
     if largest <= 1024:
         return min(max(largest // 4, 32), 128)
     # Each warp more makes a reduction longer. Without one, warps only hide each other's waits.
@@ -77,7 +78,7 @@ def choose_threads(body: Region, settings: Settings) -> int:
     return min(max(largest // 64, fewest, 128), 1024)
 
 
-def _threads_for_product(op: Op, arch: int, alone: bool) -> int:
+def _threads_for_product(op: Op, arch: int, accesses: Mapping[Op, Access], alone: bool) -> int:
     (x, y, _), (total,) = op.operands, op.results
     words = size_of(total) * bytes_of(dtype_of(total)) // 4
     unit = choose_unit(op, arch, 2 * GROUP_THREADS)
@@ -85,7 +86,10 @@ def _threads_for_product(op: Op, arch: int, alone: bool) -> int:
         return min(max(words // 64, GROUP_THREADS), 1024)
     if unit is Unit.GROUP:
         # A group that only multiplies deep tiles has the registers for 128 rows, and waits for no other.
-        fed = all(made_by(behind_views(value), Kind.LOAD) for value in (x, y))
+        loads = (made_by(behind_views(value), Kind.LOAD) for value in (x, y))
+        fed = all(
+            load and accesses[load].item_bytes << accesses[load].vector_bits == VECTOR_BYTES for load in loads
+        )
         lean = alone and fed and shape_of(x)[-1] * bytes_of(dtype_of(x)) >= 128
         return GROUP_THREADS << (words > 128 * GROUP_THREADS or (shape_of(total)[-2] >= 128 and not lean))
     return GROUP_THREADS << (words > 64 * GROUP_THREADS)
