@@ -5,6 +5,7 @@ python benchmarks/agreement.py mutants [EVERY_NTH_KERNEL]
 """
 
 import sys
+import warnings
 from collections import Counter
 from pathlib import Path
 
@@ -58,6 +59,7 @@ def mutants(step=1):
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", SyntaxWarning)  # Some kernels are wrong on purpose.
     match sys.argv[1:]:
         case ["generated" | "mutants" as name, *numbers]:
             sys.exit(bool(globals()[name](*map(int, numbers))))

@@ -201,9 +201,17 @@ def if_statement(ev: Evaluator, node: ast.If) -> bool:
 
 
 def conditional(ev: Evaluator, node: ast.IfExp) -> object:
-    """Arms that differ in type are an error only once the result is read."""
     test = condition(ev, node.test)
-    return branch(ev, test, node, lambda: ev.evaluate(node.body), lambda: ev.evaluate(node.orelse))
+    return branch(ev, test, node, lambda: bound_value(ev, node.body), lambda: bound_value(ev, node.orelse))
+
+
+def bound_value(ev: Evaluator, node: ast.expr) -> object:
+    """For a variable or a parameter. The arms of a conditional may disagree in type until it is read."""
+    if not isinstance(node, ast.IfExp):
+        return ev.evaluate(node)
+    value = conditional(ev, node)
+    ev.observe(node, value)
+    return value
 
 
 @handles(ast.IfExp)

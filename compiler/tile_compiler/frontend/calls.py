@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import EnumMeta
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from tile_compiler.dtypes import DType, SymbolicDType
 from tile_compiler.frontend import functions, static, versions
 from tile_compiler.frontend.advice import Site
-from tile_compiler.frontend.branches import across
+from tile_compiler.frontend.branches import across, bound_value
 from tile_compiler.frontend.builtins import BUILTINS, instantiate
 from tile_compiler.frontend.choices import SETTLED, settle
 from tile_compiler.frontend.evaluator import Evaluator, handles
@@ -161,11 +161,18 @@ def call(ev: Evaluator, callee: Any, args: Sequence[object], kwargs: Mapping[str
     raise Rejection("unsupported-call", f"{mention(callee)} cannot be called")
 
 
-def _keywords(ev: Evaluator, node: ast.Call) -> dict[str, object] | Unknown:
+def _takes_names(callee: object) -> bool:
+    """Whether each argument goes to a parameter of its own, in a function of the user's."""
+    return isinstance(callee, Function) and not (callee.node.args.vararg or callee.node.args.kwarg)
+
+
+def _keywords(
+    ev: Evaluator, node: ast.Call, evaluate: Callable[[ast.expr], object]
+) -> dict[str, object] | Unknown:
     kwargs: dict[str, object] = {}
     lost = None
     for keyword in node.keywords:
-        value = ev.evaluate(keyword.value)
+        value = evaluate(keyword.value)
         if keyword.arg is not None:
             given = [(keyword.arg, value)]
         elif isinstance(value := settle(ev.b, value), Keywords):
@@ -199,8 +206,9 @@ def call_expression(ev: Evaluator, node: ast.Call) -> object:
         and getattr(callee, "name", "") in _OF_ITERABLES
     ):
         return POISON  # `sum([...])` is one mistake.
-    args = spread(ev, node.args)
-    kwargs = _keywords(ev, node) if node.keywords else {}
+    evaluate = partial(bound_value, ev) if _takes_names(callee) else ev.evaluate
+    args = spread(ev, node.args, evaluate)
+    kwargs = _keywords(ev, node, evaluate) if node.keywords else {}
     if isinstance(args, Unknown) or isinstance(kwargs, Unknown):
         ev.at(node)
         return POISON if POISON in (args, kwargs) else functions.call_unknown(ev.b, ())

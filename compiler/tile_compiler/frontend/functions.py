@@ -13,7 +13,7 @@ from tile_compiler.frontend.choices import settle
 from tile_compiler.frontend.evaluator import Evaluator, handles
 from tile_compiler.frontend.frames import RESULT, Closure, Exit, Frame
 from tile_compiler.frontend.loops import leave_contexts
-from tile_compiler.frontend.merging import Merger, conflict, conflicts, undefined_after
+from tile_compiler.frontend.merging import Merger, conflict, conflicts, undefined_after, with_typed_items
 from tile_compiler.frontend.syntax import outline_of
 from tile_compiler.frontend.variables import admit, assign
 from tile_compiler.ir.core import Kind, Op, Region, Value
@@ -145,7 +145,8 @@ def run_helper(ev: Evaluator) -> object:
     elif RESULT not in frame.variables:  # It loops for ever.
         return UNKNOWN
     _check_rebound(ev, entered)
-    return POISON if frame.lost_return else read(ev, frame.variables[RESULT][0], node)
+    result = POISON if frame.lost_return else read(ev, frame.variables[RESULT][0], node)
+    return with_typed_items(b, result) if frame.outline.returns_early else result
 
 
 def _check_rebound(ev: Evaluator, entered: dict[str, Any]) -> None:

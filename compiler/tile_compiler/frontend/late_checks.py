@@ -89,7 +89,7 @@ def _target_fault(op: Op, arch: int) -> Rejection | None:
 
     if op.kind is Kind.MULTICAST and arch not in _MULTICAST_ARCHS:
         return lacks("multicast", "sm_100, sm_103 or sm_107")
-    for operand in op.operands:
+    for operand in () if op.kind in (Kind.ARRAY_SIZE, Kind.ARRAY_STRIDE) else op.operands:
         dtype = getattr(operand.type, "dtype", None)
         if isinstance(dtype, DType) and arch < (least := _LEAST_ARCH.get(dtype, 0)):
             return lacks(dtype.name, f"sm_{least} or newer")

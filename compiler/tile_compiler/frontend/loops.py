@@ -11,7 +11,14 @@ from tile_compiler.frontend.branches import JUMPED, branch, condition
 from tile_compiler.frontend.choices import settle
 from tile_compiler.frontend.evaluator import Evaluator, handles
 from tile_compiler.frontend.frames import Binding, Exit, Loop
-from tile_compiler.frontend.merging import Merger, conflict, conflicts, type_of, undefined_after
+from tile_compiler.frontend.merging import (
+    Merger,
+    conflict,
+    conflicts,
+    type_of,
+    undefined_after,
+    with_typed_items,
+)
 from tile_compiler.frontend.starts import advise_start
 from tile_compiler.frontend.variables import assign
 from tile_compiler.ir.core import Kind, Op, Region, Value
@@ -226,7 +233,7 @@ def for_statement(ev: Evaluator, node: ast.For) -> bool:
         elif template is UNKNOWN or isinstance(template, Argument):
             value = _by_last_turn(b, [end for end, _ in ends], value)
         else:
-            value = _keep_constants(initial, [end for end, _ in ends], value)
+            value = with_typed_items(b, _keep_constants(initial, [end for end, _ in ends], value))
         variables[name] = value, ends[-1][1] if ends else target
     _poison_else(ev, node)
     return False

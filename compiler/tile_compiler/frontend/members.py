@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Callable
 from enum import Enum, EnumMeta
 from typing import Any
 
@@ -314,13 +315,15 @@ def constant(ev: Evaluator, node: ast.Constant) -> object:
     return value if type(value) is int and value < 2**63 else admit(value, "")
 
 
-def spread(ev: Evaluator, nodes: list[ast.expr]) -> list[object] | Unknown:
+def spread(
+    ev: Evaluator, nodes: list[ast.expr], evaluate: Callable[[ast.expr], object]
+) -> list[object] | Unknown:
     """The values of a display or an argument list; unknown if a `*` has an unknown length."""
     values: list[object] = []
     lost = None
     for node in nodes:
         if type(node) is not ast.Starred:
-            values.append(ev.evaluate(node))
+            values.append(evaluate(node))
             continue
         items = ev.evaluate(node.value)
         items = items if type(items) is tuple else settle(ev.b, items)
@@ -335,7 +338,7 @@ def spread(ev: Evaluator, nodes: list[ast.expr]) -> list[object] | Unknown:
 
 @handles(ast.Tuple)
 def tuple_display(ev: Evaluator, node: ast.Tuple) -> object:
-    items = spread(ev, node.elts)
+    items = spread(ev, node.elts, ev.evaluate)
     if not isinstance(items, list):
         return items
     is_flat = len(items) == len(node.elts) and _SIMPLE.issuperset(map(type, items))

@@ -30,7 +30,7 @@ from tile_compiler.semantics.objects import (
     describe,
     recompose,
 )
-from tile_compiler.semantics.promotion import may_equal
+from tile_compiler.semantics.promotion import dtype_of_operand, may_equal
 from tile_compiler.semantics.rejection import Rejection
 from tile_compiler.symbols import Sym
 from tile_compiler.types import ArrayType, ListType, TileType, Type
@@ -138,6 +138,17 @@ def emit_before_jump(b: Builder, exit_: Exit, operand: object, type_: Type) -> V
     return value
 
 
+def with_typed_items(b: Builder, value: object) -> object:
+    """A number that passes a join inside a tuple or dataclass stays constant, but is loose no more."""
+    if type(value) is not tuple and not isinstance(value, Instance):
+        return value
+    items = [
+        Typed(item, dtype_of_operand(b, item)) if isinstance(item, int | float) else with_typed_items(b, item)
+        for item in (decompose(value) or ((), ()))[1]
+    ]
+    return recompose(value, tuple(items))
+
+
 def most_known(types: list[Type]) -> Type:
     best = next((type_ for type_ in types if type_.complete), None) or min(types, key=_vagueness)
     if isinstance(best, ArrayType) and best.shape is not None and any(type_ != best for type_ in types):
@@ -175,6 +186,8 @@ class Merger:
         value = self._join(name, paths, {})
         if isinstance(value, Choice) and sum(1 for _ in alternatives(value)) > MAX_ALTERNATIVES:
             value = UNKNOWN
+        if self.run_time and self.owner.kind is not Kind.SCOPE:
+            value = with_typed_items(self.b, value)
         readable = [path.node for path in paths if not isinstance(path.value, Unreadable)]
         return value, readable[-1] if readable else self.node
 

@@ -194,6 +194,8 @@ def _compare(ev: Evaluator, op: str, x: Any, y: Any) -> object:
             return op == "!="
         if _is_literal(x) and _is_literal(y):
             return (x == y) == (op == "==")
+        if not is_constant((x, y)) and any(isinstance(item, Instance) for item in x + y):
+            raise _unsupported(op, x, y)
         tests = [_scalar_test(ev, *pair) for pair in zip(x, y, strict=True)]
         equal = reduce(lambda one, other: apply(ev, "&", one, other), tests, True)
         return equal if op == "==" else apply(ev, "not", equal)

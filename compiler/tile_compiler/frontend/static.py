@@ -19,7 +19,16 @@ from tile_compiler.frontend.variables import admit, assign, find_local
 from tile_compiler.ir.core import Value
 from tile_compiler.ops import OPERATIONS
 from tile_compiler.semantics import arguments
-from tile_compiler.semantics.objects import Argument, Extents, Keywords, Unreadable, is_constant, mention
+from tile_compiler.semantics.objects import (
+    Argument,
+    Extents,
+    Keywords,
+    Unreadable,
+    decompose,
+    is_constant,
+    mention,
+    recompose,
+)
 from tile_compiler.semantics.rejection import STATIC_ASSERT_ERROR, STATIC_EVAL_ERROR, Rejection
 from tile_compiler.symbols import Kind, Sym, kind_of, opaque
 from tile_compiler.types import ArrayType, TileType
@@ -37,6 +46,9 @@ _SORTS = ("ct.Tile", "ct.Array", "bool", "int", "float", "str", "tuple", "list")
 class _Hooks(pyeval.Hooks):
     def __init__(self, ev: Evaluator) -> None:
         self.ev = ev
+
+    def spent(self, steps: int) -> None:
+        self.ev.steps += steps // 20  # One of its steps costs far less than one of ours.
 
     def attribute(self, value: Any, name: str) -> object:
         if not isinstance(value, Value | Argument | Typed):
@@ -70,7 +82,7 @@ class _Hooks(pyeval.Hooks):
             return args[1].name == sort if sort and getattr(args[1], "name", "") in _SORTS else UNKNOWN
         if isinstance(callee, Builtin) and callee.name in _CALLABLE:
             return self.ev.call(callee, args, kwargs)
-        if isinstance(callee, Builtin) and callee.name in OPERATIONS and "static" not in callee.name:
+        if isinstance(callee, Builtin) and callee.name in OPERATIONS:
             raise _for_the_device(callee.name)
         if isinstance(callee, DType) and is_constant(tuple(args)) is False:
             raise _for_the_device(callee.name)
@@ -91,6 +103,13 @@ def _for_the_device(name: str) -> Rejection:
     return Rejection("static-eval", message, kind=STATIC_EVAL_ERROR)
 
 
+def _without_dtypes(value: object) -> object:
+    """Compile-time Python sees every constant of the kernel's as a plain number."""
+    if type(value) is tuple or isinstance(value, Instance | Keywords):
+        return recompose(value, tuple(map(_without_dtypes, (decompose(value) or ((), ()))[1])))
+    return value.value if isinstance(value, Typed) else value
+
+
 def run_python(ev: Evaluator, node: ast.expr, at: ast.AST) -> object:
     function = ev.frame.function
     local: dict[str, object] = {}
@@ -99,7 +118,7 @@ def run_python(ev: Evaluator, node: ast.expr, at: ast.AST) -> object:
         value = find_local(ev, name, node)
         if value is MISSING:
             return function.scope.lookup(name)
-        value = settle(ev.b, value)
+        value = _without_dtypes(settle(ev.b, value))
         if isinstance(value, Keywords):
             value = dict(zip(value.key, value.items, strict=True))
         elif isinstance(value, Closure):

@@ -8,7 +8,7 @@ from enum import Enum
 from typing import Any
 
 from tile_compiler import pyeval
-from tile_compiler.frontend.branches import conditional, read
+from tile_compiler.frontend.branches import bound_value, read
 from tile_compiler.frontend.choices import settle
 from tile_compiler.frontend.evaluator import Evaluator, handles
 from tile_compiler.frontend.frames import RESULT, Closure, Frame
@@ -179,17 +179,9 @@ def assign(ev: Evaluator, target: ast.expr, value: Any) -> None:
             ev.report(rejection, target)
 
 
-def _assigned_value(ev: Evaluator, node: ast.expr) -> object:
-    if isinstance(node, ast.IfExp):
-        value = conditional(ev, node)
-        ev.observe(node, value)
-        return value
-    return ev.evaluate(node)
-
-
 @handles(ast.Assign)
 def assignment(ev: Evaluator, node: ast.Assign) -> None:
-    value = _assigned_value(ev, node.value)
+    value = bound_value(ev, node.value)
     for target in reversed(node.targets):
         assign(ev, target, value)
 
@@ -197,4 +189,4 @@ def assignment(ev: Evaluator, node: ast.Assign) -> None:
 @handles(ast.AnnAssign)
 def annotated_assignment(ev: Evaluator, node: ast.AnnAssign) -> None:
     if node.value is not None:
-        assign(ev, node.target, _assigned_value(ev, node.value))
+        assign(ev, node.target, bound_value(ev, node.value))
