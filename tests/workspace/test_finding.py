@@ -2,6 +2,8 @@
 
 # ruff: noqa: E501
 
+import sys
+
 import pytest
 
 from support.project import Project
@@ -128,6 +130,12 @@ def test_a_decorator_under_the_kernels_takes_effect(tmp_path):
     project = Project(tmp_path, {"main.py": text})
     project.assert_marks()
     assert [(each.name, each.coverage) for each in project.check().kernels][1:] == [("opaque", "none")]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="this Python lacks the syntax")
+def test_type_statements_and_parameters_are_defined(tmp_path):
+    text = "import cuda.tile as ct\ntype Size = int\n@ct.kernel\ndef a(n: Size): pass\n@ct.kernel\ndef b[T](x: T): pass"
+    Project(tmp_path, {"main.py": text}).assert_marks()
 
 
 def test_hints(tmp_path):

@@ -38,6 +38,10 @@ def kernel(*lines):
         ),
         (HEADER * 100, set()),
         (
+            kernel("for _ in ct.static_iter(range(1000)):", "    ct.static_eval(sum(range(10**15)))"),
+            {"too-large"},
+        ),
+        (
             "class C0: pass\n"
             + "".join(f"class C{n + 1}(C{n}, C{n}): pass\n" for n in range(60))
             + "N = C60() is None\n"

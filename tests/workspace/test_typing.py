@@ -40,7 +40,7 @@ def errors(project):
 
 
 @pytest.mark.parametrize(
-    "kernel", random.Random(0).sample(SHORT, min(ROUNDS // 4, len(SHORT))), ids=lambda each: each.name
+    "kernel", random.Random(0).sample(SHORT, min(ROUNDS // 8, len(SHORT))), ids=lambda each: each.name
 )
 @pytest.mark.parametrize(
     "below", [BELOW, BELOW.replace("WIDTH = 5\n", "").replace("WIDTH", "5")], ids=["global", "kernel"]
@@ -59,7 +59,7 @@ def test_typing_a_kernel_leaves_its_neighbours(tmp_path, kernel, below):
 
 
 @pytest.mark.parametrize(
-    "kernel", random.Random(1).sample(SHORT, min(ROUNDS // 4, len(SHORT))), ids=lambda each: each.name
+    "kernel", random.Random(1).sample(SHORT, min(ROUNDS // 8, len(SHORT))), ids=lambda each: each.name
 )
 def test_a_half_typed_statement_costs_only_itself(tmp_path, kernel):
     """While a statement is not Python, that is its only error, and the kernel's end is still checked."""

@@ -110,6 +110,7 @@ def _sites(node: Any, walrus: bool) -> Iterator[ast.AST]:
     if isinstance(node, ast.AnnAssign) and node.value is None:
         return
     targets = [*getattr(node, "targets", ()), getattr(node, "target", None)]
+    targets.append(getattr(node, "name", None))  # Of a `type` statement.
     targets += (item.optional_vars for item in getattr(node, "items", ()))
     targets += (case.pattern for case in getattr(node, "cases", ()))
     for target in filter(None, targets):

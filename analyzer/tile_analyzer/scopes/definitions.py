@@ -6,6 +6,7 @@ import ast
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
 from tile_analyzer.scopes.bindings import bindings_in
@@ -31,7 +32,7 @@ _OWNER = re.compile(r"(?<![\w.])\w*(?:ct|til)\w*$|(?<=@)\w+$", re.IGNORECASE)
 _CALLEE = re.compile(r"(?<!\w)(\w++\.)?(\w++)\(")
 _COMMON_NAMES = frozenset(["abs", "add", "max", "min", "permute", "print", "reshape", "sum", "transpose"])
 _HOST_SIGNS = re.compile(r"exhaustive_search|import |raise |assert |torch\.|self\.|tl\.|\[\]|\{")
-_MAKES_KERNEL = re.compile(r"\b(?:kernel|replace_hints)\s*\(")
+_MAKES_KERNEL = re.compile(r"kernel(?<!\wkernel)\s*\(")
 _HOST_CALLS = (
     *("ct.launch", "ct.kernel", "ct.function", "ct.tune.", "ct.compil", "ct.ByTarget"),
     *("torch.", "cupy.", "numpy."),
@@ -111,7 +112,10 @@ class _Finder(ModuleHooks):
         self.kernels: list[Definition] = []
         self.findings: list[Finding] = []
         self._unreadable = False
-        self._lines = statement.source.chunk.text.split("\n")
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return self.statement.source.chunk.text.split("\n")
 
     def kernel(self, function: object, hints: Mapping[str, object]) -> object:
         kernel = super().kernel(function, hints)
@@ -147,7 +151,8 @@ class _Finder(ModuleHooks):
 
     def _is_promising(self, first: int, node: ast.stmt) -> bool:
         text = "\n".join(self._lines[first - 1 : node.end_lineno])
-        return bool(_MAKES_KERNEL.search(text)) or (isinstance(node, ast.FunctionDef) and "def " in text)
+        defines = isinstance(node, ast.FunctionDef) and "def " in text
+        return defines or "replace_hints" in text or bool(_MAKES_KERNEL.search(text))
 
     def _definition(self, node: ast.FunctionDef, scope: Scope, place: _Place) -> None:
         callees = [self._callee(decorator, scope) for decorator in node.decorator_list]

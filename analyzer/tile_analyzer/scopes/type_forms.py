@@ -50,7 +50,8 @@ def annotations_of(function: Function, hooks: pyeval.Hooks) -> dict[str, Annotat
 
 def faults_of(function: Function, hooks: pyeval.Hooks) -> Iterator[tuple[ast.expr, pyeval.Raised]]:
     """The annotations that make `ct.kernel`, or the definition itself, raise."""
-    for argument in ast.iter_child_nodes(function.node.args):
+    is_generic = getattr(function.node, "type_params", None)
+    for argument in () if is_generic else ast.iter_child_nodes(function.node.args):
         if isinstance(argument, ast.arg) and argument.annotation:
             try:
                 annotation = _evaluated(argument.annotation, function, hooks)

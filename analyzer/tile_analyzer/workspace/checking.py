@@ -205,7 +205,8 @@ def _kernels_mentioning(workspace: Workspace, name: str, home: Module) -> list[D
             user = statement.module
             if user is home or not workspace.files.memo.get(definitions.has_tile_code, user):
                 continue
-            kernels = workspace.memo(_kernels_in, statement).kernels
+            promising = definitions.may_define_kernels(statement)
+            kernels = workspace.memo(_kernels_in, statement).kernels if promising else ()
             found += (
                 kernels if word in statement.code.partition("def ")[2] or "def" not in statement.words else ()
             )
