@@ -73,7 +73,7 @@ STATEMENTS = [
     *["a = a.clone().unsqueeze_(0)", "n, *_ = A.shape", "n, m = A.shape[-2:]", "table.update(n=N)"],
 ]
 INPUTS = list(
-    itertools.product([(8,), (4, 6), (1, 4), (2, 4, 6)], [torch.float32, torch.int64], [0, 1, 6], [0, 1])
+    itertools.product([(8,), (4, 6), (1, 4), (2, 4, 6)], [torch.float32, torch.int64], [-3, 0, 1, 6], [0, 1])
 )
 
 
