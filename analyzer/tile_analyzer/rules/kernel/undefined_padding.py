@@ -38,8 +38,8 @@ MANUAL = Manual(
     """,
     silent="""
         The size is a whole number of tiles, by a signature or an assert; `ct.where` clears the lanes; the
-        ragged axis is not the one reduced; a scan runs forward. It is `info` where nothing shows that the
-        size can be ragged: a signature does, and so does a launch that rounds the size up.
+        ragged axis is not the one reduced; a scan runs forward; the result is never stored. It is `info`
+        where no signature, launch, mask or other load shows that the size can be ragged.
     """,
 )
 
