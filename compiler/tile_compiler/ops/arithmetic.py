@@ -333,7 +333,10 @@ def negate(b: Builder, value: object, *, as_function: bool = False) -> Operand:
         return loose(symbols.apply("*", -1, x) if isinstance(x, Sym) else -plain(x))  # type: ignore[arg-type,operator]
     dtype = promotion.counting(dtype_of_operand(b, x))
     if not isinstance(x, Value):
-        return _typed(b, symbols.apply("*", -1, plain(x)), dtype, wraps=as_function)
+        opposite = symbols.apply("*", -1, plain(x))
+        if as_function:
+            return Typed(tiles.exact(Typed(opposite, dtype), dtype, INTERNAL_ERROR), dtype)
+        return _typed(b, opposite, dtype)
     result = derive(b, Kind.UNARY, TileType(dtype, shape_of(x)), conform(b, x, dtype, shape_of(x)), fn="neg")
     _needs_arithmetic(b, result, dtype, "be negated")
     return result
