@@ -90,7 +90,6 @@ def backward(x, dy, mean, rstd):
     dw = torch.zeros(columns, dtype=torch.float32, device=x.device)
     grid = (ct.cdiv(rows, 8), ct.cdiv(columns, 8))
     # bug uninitialized-read: torch.zeros(columns => torch.empty(columns
-    # bug grid-too-small: ct.cdiv(rows, 8) => rows // 8
     ct.launch(torch.cuda.current_stream(), grid, weight_gradient, (x, dy, mean, rstd, dw, 8, 8))
     return dw
 
