@@ -99,6 +99,7 @@ def in_order(line):
 def test_findings_are_those_of_the_list(package):
     found, labels = report(package).findings, listed()
     if os.environ.get("UPDATE_FINDINGS"):
+        assert "internal-error" not in {each.rule for each in found.values()}
         others = {line: label for line, label in labels.items() if not line.startswith(package)}
         labels = others | {line: labels.get(line, f"unread: {each.message}") for line, each in found.items()}
         LIST.write_text("".join(f"{line} | {labels[line]}\n" for line in sorted(labels, key=in_order)))

@@ -28,6 +28,10 @@ def select(workspace: Workspace, sightings: Sequence[Sighting]) -> list[Sighting
     if len(candidates) < 2:
         return candidates
     demands = workspace.memo(_Demands, candidates[0].kernel)
+    if demands.body.findings:  # Whether a fault is reached is for the callers to say, where there are any.
+        called = {each.location.node for each in sightings if each.location.caller}
+        informed = [each for each in candidates if each.location.caller or each.location.node not in called]
+        candidates = informed or candidates
     # The largest tiles are those that may not fit, and a real launch says more than a search.
     ranked = sorted(candidates, key=lambda each: (-demands.volume(each), each.searching))
     chosen = most_varied(ranked, demands.traits, limit)
