@@ -9,6 +9,7 @@ from tile_compiler.ir.core import Kernel
 from tile_compiler.ir.printer import listing
 from tile_compiler.locations import Location
 from tile_runtime.device import Argument, Buffer, DeviceUnavailable, Grid, Hints, Launchable, RunOptions
+from tile_runtime.errors import TileCompilerExecutionError
 from tile_runtime.journal import Journal
 from tile_runtime.settings import Settings
 
@@ -23,6 +24,13 @@ class Emitter:
         self._settings = settings
         self._options = options
         self._journal = journal
+        if settings.emit == "ptx":
+            from tile_runtime.gpu import nvrtc
+
+            try:
+                nvrtc.version()
+            except TileCompilerExecutionError as error:
+                raise DeviceUnavailable(error.message) from None
 
     def load(self, kernel: Kernel, hints: Hints) -> Launchable:
         done = False

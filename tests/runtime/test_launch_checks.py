@@ -203,7 +203,7 @@ def test_annotations(device):
 
 
 def test_equal_constants_of_different_types_are_different_kernels(cpu):
-    class Level(enum.IntEnum):
+    class Level(enum.Enum):
         ONE = 1
 
     seen = []

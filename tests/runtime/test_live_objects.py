@@ -4,8 +4,9 @@ import contextlib
 import dataclasses
 import enum
 import functools
-import math
-from fractions import Fraction
+import math  # noqa: F401  Kernels in text use this and the other unused imports.
+import runpy
+from fractions import Fraction  # noqa: F401
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ import torch
 
 from tile_runtime import session
 from tile_runtime import tile as ct
-from tile_runtime.tile import full as imported_full
+from tile_runtime.tile import full as imported_full  # noqa: F401
 
 
 class Mode(enum.Enum):
@@ -68,6 +69,7 @@ def host_only():
 
 
 AFFINE, TABLE, SMALL, HALF = Affine(3.0), {"a": [5, 6]}, np.int8(100), torch.float16
+ONE, TWO, THREE = (lambda: 1), (lambda: 2), (lambda k: lambda: k + 1)(2)
 
 
 def evaluate(device, function):
@@ -80,26 +82,33 @@ def evaluate(device, function):
     return out[0]
 
 
+def returning(expression, folder):
+    """A function in a file of its own that sees the globals of this one."""
+    path = folder / "function.py"
+    path.write_text(f"def function():\n    return {expression}\n")
+    return runpy.run_path(str(path), globals())["function"]
+
+
 @pytest.mark.parametrize(
-    ("function", "expected"),
+    ("expression", "expected"),
     [
-        *[(lambda: 1, 1), (lambda: 2, 2), ((lambda k: lambda: k + 1)(2), 3)],
-        (lambda: AFFINE.apply(2) + AFFINE.twice + Affine.seven(), 20),
-        (lambda: dataclasses.replace(Affine(2.0), offset=5.0).apply(1), 7),
-        (lambda: Affine(3.0) == AFFINE, 1),
-        (lambda: 1 if Mode.A != Mode.B else 0, 1),
-        (lambda: plus(1), 222),
-        (in_context, 3),
-        (lambda: (ct.bid(0).astype(ct.int8) + SMALL) * 2, -56),
-        (lambda: imported_full((), 2049, HALF) + ct.zeros((), np.float16), 2048),
-        (lambda: min(math.inf, np.float64(4)), 4),
-        (lambda: ct.static_eval(TABLE["a"][1]), 6),
-        (lambda: ct.static_eval(float(Fraction(3, 4)) + int(np.prod([2, 3]))), 6.75),
-        (lambda: ct.static_eval(host_only()), 1),
+        ("ct.static_eval(ONE() + 10 * TWO() + 100 * THREE())", 321),
+        ("AFFINE.apply(2) + AFFINE.twice + Affine.seven()", 20),
+        ("dataclasses.replace(Affine(2.0), offset=5.0).apply(1)", 7),
+        ("Affine(3.0) == AFFINE", 1),
+        ("1 if Mode.A != Mode.B else 0", 1),
+        ("plus(1)", 222),
+        ("in_context()", 3),
+        ("(ct.bid(0).astype(ct.int8) + SMALL) * 2", -56),
+        ("imported_full((), 2049, HALF) + ct.zeros((), np.float16)", 2048),
+        ("min(math.inf, np.float64(4))", 4),
+        ("ct.static_eval(TABLE['a'][1])", 6),
+        ("ct.static_eval(float(Fraction(3, 4)) + int(np.prod([2, 3])))", 6.75),
+        ("ct.static_eval(host_only())", 1),
     ],
 )
-def test_values(cpu, function, expected):
-    assert evaluate(cpu, function) == expected
+def test_values(cpu, tmp_path, expression, expected):
+    assert evaluate(cpu, returning(expression, tmp_path)) == expected
 
 
 def test_real_python_sees_constants_and_the_types_of_tiles(cpu):
@@ -112,21 +121,21 @@ def test_real_python_sees_constants_and_the_types_of_tiles(cpu):
 
 
 @pytest.mark.parametrize(
-    ("function", "error", "words"),
+    ("expression", "error", "words"),
     [
-        (lambda: TABLE, ct.TileError, "dict"),
-        (lambda: host_only(), ct.TileError, "host_only"),
-        (lambda: math.sqrt(4), ct.TileError, "sqrt"),
-        (lambda: no_such_name, ct.TileError, "no_such_name"),  # noqa: F821
-        (lambda: ct.static_eval(Fraction(1, 0)), ct.TileStaticEvalError, "ZeroDivisionError"),
+        ("TABLE", ct.TileError, "dict"),
+        ("host_only()", ct.TileError, "host_only"),
+        ("math.sqrt(4)", ct.TileError, "sqrt"),
+        ("no_such_name", ct.TileError, "no_such_name"),
+        ("ct.static_eval(Fraction(1, 0))", ct.TileStaticEvalError, "ZeroDivisionError"),
     ],
 )
-def test_errors(cpu, function, error, words):
+def test_errors(cpu, tmp_path, expression, error, words):
     with pytest.raises(error, match=words) as caught:
-        evaluate(cpu, function)
+        evaluate(cpu, returning(expression, tmp_path))
     [diagnostic] = caught.value.diagnostics
-    assert [frame.function for frame in diagnostic.stack] == ["<lambda>", "store"]
-    assert caught.value.loc.line == function.__code__.co_firstlineno
+    assert [frame.function for frame in diagnostic.stack] == ["function", "store"]
+    assert caught.value.loc.line == 2
     assert diagnostic.related[-1].message == "launched with out: float32[1]"
 
 
