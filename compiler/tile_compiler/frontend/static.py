@@ -32,7 +32,7 @@ from tile_compiler.semantics.objects import (
 from tile_compiler.semantics.rejection import STATIC_ASSERT_ERROR, STATIC_EVAL_ERROR, Rejection
 from tile_compiler.symbols import Kind, Sym, kind_of, opaque
 from tile_compiler.types import ArrayType, TileType
-from tile_compiler.values import MISSING, POISON, UNKNOWN, Builtin, Typed, Unknown
+from tile_compiler.values import MISSING, POISON, UNKNOWN, Builtin, Instance, Typed, Unknown
 
 MAX_ITEMS = 1000
 # The operations that compile-time Python may apply to tiles: those that operators stand for.
