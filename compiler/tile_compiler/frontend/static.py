@@ -104,7 +104,7 @@ def _for_the_device(name: str) -> Rejection:
 
 
 def _without_dtypes(value: object) -> object:
-    """Compile-time Python sees every constant of the kernel's as a plain number."""
+    """Compile-time Python sees the items of a constant tuple or dataclass as plain numbers."""
     if type(value) is tuple or isinstance(value, Instance | Keywords):
         return recompose(value, tuple(map(_without_dtypes, (decompose(value) or ((), ()))[1])))
     return value.value if isinstance(value, Typed) else value
@@ -118,7 +118,9 @@ def run_python(ev: Evaluator, node: ast.expr, at: ast.AST) -> object:
         value = find_local(ev, name, node)
         if value is MISSING:
             return function.scope.lookup(name)
-        value = _without_dtypes(settle(ev.b, value))
+        value = settle(ev.b, value)
+        if not isinstance(value, Typed) and is_constant(value):
+            value = _without_dtypes(value)
         if isinstance(value, Keywords):
             value = dict(zip(value.key, value.items, strict=True))
         elif isinstance(value, Closure):
@@ -143,6 +145,10 @@ def run_python(ev: Evaluator, node: ast.expr, at: ast.AST) -> object:
             f": {raised.message}" if raised.message else ""
         )
         raise Rejection("static-eval", message, kind=STATIC_EVAL_ERROR) from None
+    except Rejection as rejection:
+        if rejection.rule == "constant-range":  # There, arithmetic on typed constants is Python's own.
+            rejection.kind = STATIC_EVAL_ERROR
+        raise
     return POISON if any(value is POISON for value in local.values()) else result
 
 
