@@ -144,10 +144,10 @@ class _Run:
         except ValueError as error:
             raise WrongCall(str(error)) from None
         if plan.failure is not None:
-            error = compile_error(plan.failure, plan.arguments)
+            failure = compile_error(plan.failure, plan.arguments)
             if not plan.missing:
-                raise error
-            first = diagnostics_of(error)[0]
+                raise failure
+            first = diagnostics_of(failure)[0]
             problem = f"no guess for `{function.name}` compiles (line {first.span.line}: {first.message})"
             raise WrongCall("\n".join([f"{problem}. Put this above it, and correct it:", *plan.comments()]))
         if plan.missing and not options.emit:

@@ -194,7 +194,7 @@ class Body:
         for each in axes:
             step = slope(substitute(each.position, counters), block)
             if (isinstance(step, Sym) and not indices.varying(step)) or (isinstance(step, int) and step > 0):
-                return each.size if step == 1 else apply("cdiv", each.size, step)  # type: ignore[no-any-return]
+                return each.size if step == 1 else apply("cdiv", each.size, step)
         # The block is taken apart, into batch and head or by a swizzle: one block for each tile.
         for op in dict.fromkeys(each.op for each in axes):
             spread = [each for each in axes if each.op is op and block in indices.closure(each.position)]

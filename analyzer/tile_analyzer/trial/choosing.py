@@ -26,7 +26,7 @@ _ANY_SIZE = 100  # For a size that no access says more about.
 _FLAT = 1024  # A longer axis is likely several, flattened.
 _ROWS = 5  # For an axis that is taken one element at a time.
 _SIZE_NAMES = "MNKPQRSTUVW"
-_KINDS = {bool: Kind.BOOL, int: Kind.INT, float: Kind.FLOAT, None: Kind.NUMBER}
+_KINDS: dict[type | None, Kind] = {bool: Kind.BOOL, int: Kind.INT, float: Kind.FLOAT, None: Kind.NUMBER}
 # For a number of which only the name tells anything.
 _BY_NAME: dict[str, int | float] = {
     r"(?<![a-z])eps": 1e-5,
@@ -160,7 +160,7 @@ class Chooser:
             dtypes.int32,
         )
         likeliest = next((each for each in preferred if each in dtype.options), min(dtype.options, key=str))
-        return self._choose(f"<{dtype.name}>", likeliest)  # type: ignore[no-any-return]
+        return self._choose(f"<{dtype.name}>", likeliest)
 
     def _sort(self, name: str, body: Body) -> object:
         """For a parameter of which nothing is given. One that is never used may as well be a scalar."""
@@ -169,7 +169,12 @@ class Chooser:
         if annotation.marker in ("array", "list"):
             array = ArrayType(anything, None)
             return body.types.get(name, array if annotation.marker == "array" else ListType(array))
-        hinted = {bool: dtypes.bool_, int: dtypes.int32, float: dtypes.float32, None: anything}
+        hinted: dict[type | None, Any] = {
+            bool: dtypes.bool_,
+            int: dtypes.int32,
+            float: dtypes.float32,
+            None: anything,
+        }
         return body.types.get(name, TileType(hinted[annotation.hint]))
 
     def _typed(self, name: str, value: Any, body: Body) -> Any:
@@ -218,10 +223,11 @@ class Chooser:
     def _grid(self, trial: Trial, body: Body, constants: Signature) -> tuple[Dim, ...] | None:
         """Each extent is the launch's or the run's where that has a value, and else the body's."""
         given = [substitute(extent, self.problem.derived) for extent in self.problem.grid]
-        if not given or None in map(trial.count, given):
+        if not given or None in map(trial.extent_of, given):
             pairs = itertools.zip_longest(given, body.grid())
             given = [
-                each if trial.count(each) is not None else 1 if own is None else own for each, own in pairs
+                each if trial.extent_of(each) is not None else 1 if own is None else own
+                for each, own in pairs
             ]
         while len(given) > 1 and given[-1] == 1:
             given.pop()

@@ -30,10 +30,10 @@ class Trial(NamedTuple):
 
     @property
     def blocks(self) -> tuple[int, ...] | None:
-        blocks = tuple(map(self.count, self.grid or ()))
+        blocks = tuple(map(self.extent_of, self.grid or ()))
         return tuple(count or 0 for count in blocks) if blocks and None not in blocks else None
 
-    def count(self, extent: Dim | None) -> int | None:
+    def extent_of(self, extent: Dim | None) -> int | None:
         known = dict(self.values)
         for name, value in self.arguments.items():
             known[name] = value
