@@ -131,7 +131,13 @@ class Importers:
 
     def _users(self, module: Module, name: str, wanted: Callable[[Module], bool] | None) -> Iterator[Module]:
         keys = (name, module.name, f"*{module.name}", "*" if module.is_package else name)
+        package = module.imports.outermost_package()
         for user in map(self._files.module, self._importing(module, *keys)):
+            # From outside, a package is reached by its name.
+            if package and not (
+                user.path.startswith(package + os.sep) or _contains(user, os.path.basename(package))
+            ):
+                continue
             if not _contains(user, name):
                 continue
             if (user.is_package or not wanted or self._memo.get(wanted, user)) and _imports(

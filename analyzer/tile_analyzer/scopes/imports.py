@@ -95,11 +95,16 @@ class Imports:
                 return UNKNOWN
         return found
 
+    def outermost_package(self) -> str | None:
+        """Its folder, if the module is in one."""
+        package, folder = None, os.path.dirname(self._module.path)
+        while "__init__.py" in self._files.listing(folder) and folder != package:
+            package, folder = folder, os.path.dirname(folder)
+        return package
+
     def _search_path(self) -> tuple[str, ...]:
-        files = self._files
-        top = folder = os.path.dirname(self._module.path)
-        while "__init__.py" in files.listing(top) and top != os.path.dirname(top):
-            top = os.path.dirname(top)
+        files, folder = self._files, os.path.dirname(self._module.path)
+        top = os.path.dirname(self.outermost_package() or self._module.path)
         above = [top]
         while above[-1].startswith(os.path.join(files.root, "")) and above[-1] != os.path.dirname(above[-1]):
             above.append(os.path.dirname(above[-1]))
