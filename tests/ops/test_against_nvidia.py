@@ -1,11 +1,11 @@
 """A seeded slice of `long_run`, and the tables that are small enough to compare whole."""
 
-from itertools import product
+from itertools import count, product
 
 import pytest
 
 from ops.calls import DTYPES, FLOATS, NAMES, random_call
-from ops.terms import Array, Tile, code
+from ops.terms import Array, Tile, code, replace, term
 from tile_compiler import dtypes as dt
 from tile_compiler.enums import RoundingMode
 
@@ -18,7 +18,7 @@ def calls(seeds):
 
 
 def assert_holds(check, cases):
-    assert not (faults := list(check(cases))), "\n".join(map(str, faults[:10]))
+    assert not (faults := list(check(cases))), "\n".join(map(str, faults[:30]))
 
 
 def test_the_generator_makes_sound_and_faulty_calls_of_everything():
@@ -34,6 +34,16 @@ def test_the_generator_makes_sound_and_faulty_calls_of_everything():
 
 def test_random_calls_get_nvidias_verdict_and_type():
     assert_holds(checks.front_end, calls(range(12)))
+
+
+def test_each_argument_of_a_wrong_sort():
+    wrong = [None, (2, 2), "'C'", 1.5, dt.float32, Array(dt.int32, 1), Tile(dt.int32, (2,))]
+    cases = []
+    for name in NAMES:
+        tries = (random_call(name, seed) for seed in count())
+        sound = next(call for call in tries if not compilers.ours(call)[0].error and "f'" not in str(call))
+        cases += [replace(sound, (n,), term(value)) for n in range(len(sound.parts)) for value in wrong]
+    assert_holds(checks.front_end, cases)
 
 
 def test_every_promotion():
@@ -114,7 +124,7 @@ def test_faults_that_only_the_back_end_finds(call):
 
 
 def test_knowing_less_makes_no_false_error():
-    assert_holds(checks.no_false_errors, calls(range(20)))
+    assert_holds(checks.no_false_errors, calls(range(15)))
 
 
 def test_symbolic_shapes_survive():

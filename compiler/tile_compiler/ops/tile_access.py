@@ -214,7 +214,7 @@ def store(
     are dropped. The tile's dtype must promote to the array's."""
     target = arguments.array(b, array)
     position = tile_index(b, target, index)
-    value = storable(b, tile, target)
+    value = storable(b, arguments.unchecked_tile(b, tile, "the stored value"), target)
     attributes = {
         "order": axis_order(b, order, target),
         "check_bounds": arguments.flag(b, check_bounds, "`check_bounds`"),
