@@ -28,7 +28,9 @@ _SHORTHAND = re.compile(r"LAUNCH\((\w+), (\w+), (.*)\)(?=( *#.*)?$)", re.MULTILI
 def programs(text):
     """Parametrises a test on `title` and `program`."""
     _, *parts = re.split(r"^--- (.*)\n", text, flags=re.MULTILINE)
-    return pytest.mark.parametrize(("title", "program"), list(zip(parts[::2], parts[1::2], strict=True)), ids=parts[::2])
+    return pytest.mark.parametrize(
+        ("title", "program"), list(zip(parts[::2], parts[1::2], strict=True)), ids=parts[::2]
+    )
 
 
 def write_program(folder, program):
