@@ -6,7 +6,6 @@ elements that they then mask. So it gets a mark, which follows it, and only a us
 
 from __future__ import annotations
 
-import ast
 from collections import OrderedDict
 from collections.abc import Sequence
 from enum import IntEnum
@@ -17,6 +16,7 @@ import numpy as np
 from tile_compiler.diagnostics import Label
 from tile_compiler.dtypes import Number
 from tile_compiler.ir.core import Kind, Op
+from tile_compiler.ir.passes.editing import operand_names
 from tile_runtime.cpu.formats import Tile
 from tile_runtime.cpu.groups import Group, Lane, dtype_of, fault, first_lane
 from tile_runtime.cpu.memory import describe_access
@@ -107,7 +107,7 @@ class Origins:
             if details.shape[0] == 1 and group.blocks[lane.row] in details.group.blocks:
                 row = details.group.blocks.tolist().index(group.blocks[lane.row])
             group, lane = details.group, Lane(row, tuple(position))
-            for name, tile, value in zip(_operand_names(op), details.operands, op.operands, strict=False):
+            for name, tile, value in zip(operand_names(op), details.operands, op.operands, strict=False):
                 values[name] = lane.number(tile, dtype_of(value))
         result = dtype_of(op.results[0])
         rule, message = {
@@ -130,18 +130,3 @@ def _undefined_source(op: Op) -> tuple[str, str]:
         "undetermined padding",
         "this load runs past its array; give it a `padding_mode`, or mask with `ct.where`",
     )
-
-
-def _operand_names(op: Op) -> list[str]:
-    """The source text of the operands, where the syntax shows them plainly."""
-    node, count = op.location.node, len(op.operands)
-    parts: Sequence[ast.AST] = ()
-    if isinstance(node, ast.BinOp):
-        parts = (node.left, node.right)
-    elif isinstance(node, ast.AugAssign):
-        parts = (node.target, node.value)
-    elif isinstance(node, ast.Call) and op.kind in (Kind.UNARY, Kind.BINARY):
-        parts = node.args
-    if len(parts) == count:
-        return [op.location.source.text(part) for part in parts]
-    return [value.name or f"operand {number}" for number, value in enumerate(op.operands, 1)]
