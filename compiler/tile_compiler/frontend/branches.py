@@ -12,7 +12,7 @@ from tile_compiler.dtypes import NUMERIC, bool_
 from tile_compiler.frontend.choices import settle
 from tile_compiler.frontend.evaluator import Evaluator, handles
 from tile_compiler.frontend.frames import RESULT, Exit
-from tile_compiler.frontend.merging import Merger
+from tile_compiler.frontend.merging import Merger, undefined_after
 from tile_compiler.ir.core import Kind, Op, Region, Value
 from tile_compiler.semantics import arguments, tiles
 from tile_compiler.semantics.builder import Builder
@@ -106,6 +106,8 @@ def branch(
         [(region, _, b.facts, frame.variables)] = exits
         outer.ops += region.ops[:-1]
         del region.ops[:-1]
+        for name in names if guard is None else ():
+            frame.variables.setdefault(name, (undefined_after(frame, name, node), node))
         return frame.variables.pop(RESULT)[0]
     b.facts, frame.variables = facts, variables
     if guard is not None:
