@@ -1,7 +1,7 @@
 """The IR: structured SSA over tiles and arrays. The table in `Kind` is its specification.
 
-Back ends take *complete* IR: no `Sym`, no symbolic dtype, no unknown shape, no OPAQUE or POISON. Incomplete IR
-has the same form, but operand types need not agree, and an attribute that is not known holds None.
+Back ends take *complete* IR: no `Sym`, no symbolic dtype, no unknown shape, no OPAQUE or POISON. Incomplete
+IR has the same form, but operand types need not agree, and an attribute that is not known holds None.
 """
 
 from __future__ import annotations
@@ -68,8 +68,8 @@ class Kind(StrEnum):
     STORE = auto()  # (array, tile, *index)
 
     # Element accesses. Mask, values and indices (of any integer dtypes) have one shape. An element takes part
-    # where the mask holds and, with `check_bounds`, 0 <= index < size on every axis. With `raw`, the one index
-    # is an offset in elements from the array's base. All have {check_bounds, raw}.
+    # where the mask holds and, with `check_bounds`, 0 <= index < size on every axis. With `raw`, the one
+    # index is an offset in elements from the array's base. All have {check_bounds, raw}.
     GATHER = auto()  # (array, mask, padding, *indices) {latency}
     SCATTER = auto()  # (array, mask, value, *indices) {latency}
     ATOMIC = (

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from enum import Enum, EnumMeta
 from typing import Any, Self
 
@@ -138,7 +138,7 @@ class Text(Aggregate):
     noun = "an f-string"
 
 
-def decompose(value: object) -> tuple[Hashable, tuple[Any, ...]] | None:
+def decompose(value: object) -> tuple[object, tuple[Any, ...]] | None:
     """For a value that holds others: what is fixed about it, and those others."""
     if type(value) is tuple:
         return len(value), value

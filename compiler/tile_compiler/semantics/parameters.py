@@ -30,8 +30,8 @@ class Parameters(NamedTuple):
             tuple(arg.arg for arg in node.posonlyargs + node.args),
             len(node.posonlyargs),
             tuple(arg.arg for arg in node.kwonlyargs),
-            node.vararg and node.vararg.arg,
-            node.kwarg and node.kwarg.arg,
+            node.vararg.arg if node.vararg else None,
+            node.kwarg.arg if node.kwarg else None,
         )
 
     def bind(
