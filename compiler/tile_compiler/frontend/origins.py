@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from functools import partial
 
 from tile_compiler.ir.core import Kind, Op, Value
 from tile_compiler.types import TileType
@@ -29,25 +30,30 @@ def _inputs(value: Value) -> tuple[Value, ...]:
     return op.operands[::-1] if op.kind is Kind.MMA else op.operands
 
 
-def _trace(value: Value, inherits: Callable[[Value, Value], bool]) -> Value:
+def _trace(value: Value, inherits: Callable[[Value, Value], bool], adapter: Kind) -> Value:
     for _ in range(_MAX_HOPS):
         sources = [source for source in _inputs(value) if inherits(value, source)]
         if not sources:
             break
         # An operand that was only stretched or converted to fit is not where the property comes from.
-        value = min(sources, key=_was_adapted)
+        value = min(sources, key=partial(_was_adapted, value, adapter))
     return value
 
 
-def _was_adapted(value: Value) -> bool:
-    return value.op is not None and value.op.kind in (Kind.CONSTANT, Kind.BROADCAST, Kind.CONVERT)
+def _was_adapted(result: Value, adapter: Kind, operand: Value) -> bool:
+    op = operand.op
+    while op is not None and result.op is not None and op.location is result.op.location:
+        if op.kind in (Kind.CONSTANT, adapter):
+            return True
+        op = op.operands[0].op if op.operands and not op.regions else None
+    return False
 
 
 def shape_origin(value: Value) -> Value:
     def inherits(result: Value, source: Value) -> bool:
         return isinstance(source.type, TileType) and source.type.shape == getattr(result.type, "shape", None)
 
-    return _trace(value, inherits)
+    return _trace(value, inherits, Kind.BROADCAST)
 
 
 def misaligned_reduction(value: Value) -> Op | None:
@@ -82,7 +88,7 @@ def dtype_origin(value: Value) -> Value:
     def inherits(result: Value, source: Value) -> bool:
         return isinstance(source.type, TileType) and source.type.dtype == getattr(result.type, "dtype", None)
 
-    return _trace(value, inherits)
+    return _trace(value, inherits, Kind.CONVERT)
 
 
 def is_guessed_from_poison(value: Value) -> bool:

@@ -70,6 +70,7 @@ class Reporter:
         own = [
             (rejection.rule in _MISUSES or rejection.rule, cause) for cause in _causes(rejection, blamed.node)
         ]
+        own += [(rejection.message, suspect) for suspect in suspects]  # The same words on the same operand.
         for cause in (*own, *suspects):
             index = self._by_cause.get(cause)
             # A fault that was seen only under an assumption must not hide one that needs none.
