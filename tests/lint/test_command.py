@@ -256,6 +256,8 @@ def test_watch_follows_edits_new_files_and_settings(folder):
     folder.write({"k.py": CALLER})
     command = [COMMAND, "--watch", "--output-format", "concise"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "bufsize": 0}
+    # A shell's background job ignores interrupts, and its children would inherit that.
+    pipes["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen(command, cwd=folder.path, env=ENVIRONMENT, **pipes) as watcher:
 
         def expect(words):
