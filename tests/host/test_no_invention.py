@@ -620,6 +620,21 @@ def run(x, y):
     next(tiles)
     for tile in tiles:
         LAUNCH(x, y, tile)
+--- iterators that an earlier reader has used up
+def tiles():
+    yield 48
+    yield 64
+def run(x, y):
+    rest = tiles()
+    for skipped in rest:
+        break
+    for tile in rest:
+        LAUNCH(x, y, tile)
+def other(x, y):
+    pairs = zip((48, 96), (1, 2))
+    listed = list(pairs)
+    for tile, _ in pairs:
+        LAUNCH(x, y, tile)
 --- a warm-up that is skipped by a flag of the module
 DEBUG = False
 def run(x, y):

@@ -21,6 +21,7 @@ from tile_analyzer.host.values import (
     Table,
     Tensor,
     Term,
+    alternatives,
     choose,
     over,
     same,
@@ -94,11 +95,24 @@ def exactly(run: Evaluator, value: Any) -> list[Any] | None:
     return [each for _, each in found]
 
 
+def as_iterator(value: Any) -> Any:
+    if type(value) is Items:
+        value.once = True
+    return value
+
+
+def use_up(value: Any) -> None:
+    for each in alternatives(value):
+        if type(each) is Items and each.once:
+            each.exact = False
+
+
 def convert(run: Evaluator, value: Any, kind: type) -> Any:
     """`tuple(value)`, `list(value)` or `set(value)`."""
     if kind is tuple and type(value) is Choice:
         return run.each(value, lambda option: convert(run, option, kind))
     found = entries(run, value)
+    use_up(value)
     if found is None and type(value) is Extent and kind is tuple:
         return value
     if kind is tuple and found is not None and all(guard is True for guard, _ in found):

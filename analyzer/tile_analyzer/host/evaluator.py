@@ -222,7 +222,7 @@ class Evaluator(State):
         if not frame.returns:
             raise Unreachable
         result = self.join(frame.returns, self.merge)
-        return result if frame.yields is None else frame.yields
+        return result if frame.yields is None else containers.as_iterator(frame.yields)
 
 
 def _is_stub(node: ast.AST) -> bool:

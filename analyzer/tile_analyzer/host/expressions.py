@@ -144,6 +144,8 @@ def _comprehension(run: Evaluator, node: ast.ListComp | ast.SetComp | ast.Genera
         level(0)
     finally:
         run.frame = outer
+    if type(node) is ast.GeneratorExp:
+        return containers.as_iterator(result)
     return containers.convert(run, result, set) if type(node) is ast.SetComp else result
 
 

@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 
 _CAPABILITY = symbol(f"{CAPABILITY}.major"), symbol(f"{CAPABILITY}.minor")
 _STATIC = (*NUMBERS, str, type(None), DType, Enum, EnumType)
+_ITERATORS = {"enumerate", "iter", "map", "reversed", "zip", "itertools.chain", "itertools.product"}
 _TYPES = {"int": (int, bool), "float": (float,), "bool": (bool,), "str": (str,), "tuple": (tuple, Extent)}
 
 
@@ -58,7 +59,8 @@ def call(run: Evaluator, name: str, args: tuple[Any, ...], named: dict[str, Any]
     else:
         return call_static(run, Builtin(name), args, named)
     try:
-        return function(*args, **named)
+        result = function(*args, **named)
+        return containers.as_iterator(result) if name in _ITERATORS else result
     except _Unfit:
         return call_static(run, Builtin(name), args, named)
     except TypeError as error:

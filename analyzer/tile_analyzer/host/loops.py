@@ -120,7 +120,9 @@ def iterate(
         _summarize(run, source, statements, lambda: once(_element(run, iterable, source)))
         for name in assigned([ast.Assign([target], source), *(otherwise or ())]):
             run.frame.variables[name] = run.unknown(name)
+        containers.use_up(iterable)
         return
+    containers.use_up(iterable)
 
     def turns(turn: Callable[[Callable[[], Any]], None]) -> None:
         for guard, value in found:

@@ -98,13 +98,14 @@ class Birth(NamedTuple):
 class Items:
     """A list, a set, or what a generator yields. Each entry is there only while its guard holds."""
 
-    __slots__ = ("birth", "entries", "exact", "kind")
+    __slots__ = ("birth", "entries", "exact", "kind", "once")
 
     def __init__(self, entries: list[tuple[Any, Any]], birth: Birth, kind: type = list) -> None:
         self.entries = entries
         self.birth = birth
         self.kind = kind
         self.exact = True  # False: anything may have happened to it.
+        self.once = False  # An iterator, which a second reader finds partly or wholly used up.
 
 
 class Table:
