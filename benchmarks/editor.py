@@ -16,6 +16,7 @@ from itertools import count, cycle, groupby
 from pathlib import Path
 from statistics import mean, median
 from time import perf_counter
+from typing import NamedTuple
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
@@ -29,6 +30,13 @@ SOAKED = ("softmax", "transpose", "silu_and_mul", "dropout")
 FAILURES = ("internal-error", "too-large", "python-syntax", "bad-signature")
 EDITS = 5000
 _numbers = count(10_000)
+
+
+class Timing(NamedTuple):
+    theirs: float
+    ours: float
+    signatures: int
+    kernel: str
 
 
 class Typist:
@@ -56,7 +64,7 @@ class Typist:
         return seconds
 
 
-def time_edits(editor, file, name, rounds):
+def time_edits(editor, file, name, rounds, between=lambda: None):
     """Also gives the number of signatures that an edit is checked for, beside the body alone."""
     typist, times = Typist(editor, file, name), []
     for _ in range(rounds):
@@ -64,46 +72,53 @@ def time_edits(editor, file, name, rounds):
         times.append(typist.seconds())
         if not (compilations := editor.compiled() - before):
             sys.exit(f"the edit of {name} compiled nothing")
+        between()
     return median(times), compilations - 1
 
 
-def nvidia_seconds(kernel, rounds):
-    """Warm: the module is imported and the signature made beforehand. It stops at bytecode."""
-    times = []
+def beside_nvidia(editor, file, kernel, rounds):
+    """The two take turns, so that a slow moment of the machine hits both. NVIDIA's compiler is warm: the
+    module is imported and the signature made beforehand. It stops at bytecode."""
+    theirs = []
     with oracle.module_of(kernel.excerpt) as module, warnings.catch_warnings(action="ignore"):
         live = getattr(module, kernel.name)
         signatures = [oracle.kernel_signature(live, kernel.signature)]
-        for _ in range(rounds):
+
+        def compile_theirs():
             start = perf_counter()
             oracle.compilation.export_kernel(
                 live, signatures, io.BytesIO(), gpu_code="sm_90", output_format="tileir_bytecode"
             )
-            times.append(perf_counter() - start)
-    return median(times)
+            theirs.append(perf_counter() - start)
+
+        compile_theirs()
+        ours, count = time_edits(editor, file, kernel.name, rounds, compile_theirs)
+    return Timing(median(theirs[1:]), ours, count, kernel.name)
 
 
 def latency(editor, kernels, arguments):
-    rounds, rows = arguments.rounds, []
-    nvidia_seconds(kernels[0], 1)
+    alone, in_place = [], []
     for file, group in groupby(kernels[:: arguments.every], lambda kernel: kernel.file):
         editor.open(file)
         for kernel in group:
             editor.open("excerpt.py", with_signature(kernel.excerpt, kernel.name, kernel.signature)[0])
-            alone, _ = time_edits(editor, "excerpt.py", kernel.name, rounds)
+            alone.append(beside_nvidia(editor, "excerpt.py", kernel, arguments.rounds))
             editor.close("excerpt.py")
-            in_place, signatures = time_edits(editor, file, kernel.name, rounds)
-            rows.append((nvidia_seconds(kernel, rounds), alone, in_place, kernel.name, signatures))
+            in_place.append(beside_nvidia(editor, file, kernel, arguments.rounds))
             if arguments.verbose:
-                print(*(f"{1000 * seconds:7.1f} ms" for seconds in rows[-1][:3]), kernel.name, flush=True)
+                times = alone[-1].theirs, alone[-1].ours, in_place[-1].ours
+                print(*(f"{1000 * seconds:7.1f} ms" for seconds in times), kernel.name, flush=True)
         editor.close(file)
-    peer, *ours = (1000 * median(row[column] for row in rows) for column in range(3))
-    print(f"{len(rows)} kernels, one signature each. NVIDIA: median {peer:.1f} ms")
-    whole = f"its whole file, where launches make it {mean(row[4] for row in rows):.1f} signatures"
-    for column, label in enumerate(("the same text and signature", whole)):
-        ratios = sorted((row[0] / row[1 + column], row[3]) for row in rows)
+    print(f"{len(alone)} kernels. NVIDIA, one signature: {1000 * median(row.theirs for row in alone):.1f} ms")
+    whole = (
+        f"its whole file, where launches make it {mean(row.signatures for row in in_place):.1f} signatures"
+    )
+    for label, rows in (("the same text and signature", alone), (whole, in_place)):
+        ratios = sorted((row.theirs / row.ours, row.kernel) for row in rows)
         print(
-            f"{label}: median {ours[column]:.1f} ms; {median(ratio for ratio, _ in ratios):.1f} times faster"
-            f" at the median, {ratios[0][0]:.1f} at worst ({ratios[0][1]});"
+            f"{label}: median {1000 * median(row.ours for row in rows):.1f} ms;"
+            f" {median(ratio for ratio, _ in ratios):.1f} times faster at the median,"
+            f" {ratios[0][0]:.1f} at worst ({ratios[0][1]});"
             f" slower on {sum(ratio < 1 for ratio, _ in ratios)} kernels"
         )
 
@@ -153,7 +168,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--every", type=int, default=1, help="do only every Nth kernel and edit")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--verbose", action="store_true", help="print each kernel's three times")
     arguments = parser.parse_args()
     if not set(arguments.parts) <= set(parts):
