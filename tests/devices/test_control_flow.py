@@ -68,6 +68,42 @@ def short_circuits(n):
     return 3 if not 30 < n <= 35 else 4
 
 
+def adder(amount):
+    return lambda value: value + amount
+
+
+def both(first, second):
+    def composed(value, scale=2):
+        return (lambda: second(first(value)) * scale)()
+
+    return composed
+
+
+def closures_meet(n):
+    step = adder(1) if n % 2 == 0 else adder(2)
+    if n % 3 == 0:
+        pair = both(step, adder(n + 10)), n
+    else:
+        pair = both(adder(n * n), step), 7
+    return pair[0](pair[1])
+
+
+def closures_go_round(n):
+    step = adder(100)
+    for i in range(n % 5):
+        step = adder(step(i))
+    while step(0) < 110:
+        step = adder(step(n + 1))
+    return step(0)
+
+
+def closures_have_defaults(n):
+    def make(k):
+        return lambda value=k: value + n
+
+    return (make(3) if n > 20 else make(n))()
+
+
 @pytest.mark.parametrize(
     "function",
     [
@@ -78,6 +114,9 @@ def short_circuits(n):
         ends_at_the_top_of_int32,
         counts_from_below_zero,
         short_circuits,
+        closures_meet,
+        closures_go_round,
+        closures_have_defaults,
     ],
 )
 def test_blocks_take_different_paths(device, function):

@@ -14,8 +14,8 @@ from tile_compiler.frontend.advice import Site
 from tile_compiler.frontend.branches import across, bound_value
 from tile_compiler.frontend.builtins import BUILTINS, instantiate
 from tile_compiler.frontend.choices import SETTLED, settle
+from tile_compiler.frontend.closures import Closure
 from tile_compiler.frontend.evaluator import Evaluator, handles
-from tile_compiler.frontend.frames import Closure
 from tile_compiler.frontend.members import spread
 from tile_compiler.frontend.syntax import tuple_comprehension
 from tile_compiler.frontend.variables import admit

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from tile_compiler.frontend.syntax import Outline
@@ -62,14 +62,3 @@ class Frame:
         if self.outline.hidden and self.shown_site is not None:
             return self.shown_site
         return Location(self.function.source, node, self.function.name, self.shown_site)
-
-
-class Closure(Function):
-    """A function or lambda defined inside a kernel. It reads the variables around it when it is called."""
-
-    def __init__(
-        self, node: ast.FunctionDef | ast.Lambda, parent: Frame, defaults: Mapping[str, object]
-    ) -> None:
-        super().__init__(node, parent.function.source, parent.function.scope, defaults)
-        self.parent = parent
-        self.outline = parent.outline.nested[node]

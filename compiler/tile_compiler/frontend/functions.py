@@ -10,8 +10,9 @@ from tile_compiler.frontend import versions
 from tile_compiler.frontend.advice import Site
 from tile_compiler.frontend.branches import read
 from tile_compiler.frontend.choices import settle
+from tile_compiler.frontend.closures import Closure, returned_from
 from tile_compiler.frontend.evaluator import Evaluator, handles
-from tile_compiler.frontend.frames import RESULT, Closure, Exit, Frame
+from tile_compiler.frontend.frames import RESULT, Exit, Frame
 from tile_compiler.frontend.loops import leave_contexts
 from tile_compiler.frontend.merging import Merger, conflict, conflicts, undefined_after, with_typed_items
 from tile_compiler.frontend.syntax import outline_of
@@ -92,8 +93,10 @@ def inline(ev: Evaluator, function: Function, args: Sequence[object], kwargs: Ma
     if _recurs_on_unknown(ev, function):
         return call_unknown(ev.b, args)
     b, caller, site, location = ev.b, ev.frame, ev.site, ev.b.location
-    ev.frame = _frame(ev, function, "helper", args, kwargs)
+    ev.frame = frame = _frame(ev, function, "helper", args, kwargs)
     result = run_helper(ev)
+    if frame.outline.nested:
+        result = ev.weigh(returned_from(frame, result))
     ev.frame, ev.site, b.location = caller, site, location
     return result
 
@@ -244,9 +247,10 @@ def _start(ev: Evaluator, manager: ContextManager) -> tuple[object, Callable[[],
     steps = _steps(node.body if isinstance(node, ast.FunctionDef) else ())
     yields = [n for n, step in enumerate(steps) if isinstance(getattr(step, "value", None), ast.Yield)]
     if not yields:
-        if frame.outline.refused or any(isinstance(inner, ast.Yield) for inner in ast.walk(node)):
+        if frame.outline.refused or frame.outline.yields:
             return POISON, lambda: None
-        raise Rejection("invalid-argument", f"the context manager `{frame.function.name}` has no `yield`")
+        message = f"the context manager `{frame.function.name}` reaches no `yield`"
+        raise Rejection("invalid-argument", message)
     caller, ev.frame = ev.frame, frame
     _run_steps(ev, steps[: yields[0]])
     pause = steps[yields[0]]

@@ -23,6 +23,7 @@ from tile_compiler.semantics.objects import (
     UNBOUND,
     Argument,
     Choice,
+    LocalFunction,
     TiledView,
     Unreadable,
     alternatives,
@@ -74,7 +75,7 @@ def conflicts(b: Builder, left: Any, right: Any) -> bool:
     if isinstance(left, SymbolicDType) or isinstance(right, SymbolicDType):
         return not (hasattr(left, "options") and hasattr(right, "options") and may_equal(left, right))
     if isinstance(left, Function) and isinstance(right, Function):
-        return left.node is not right.node
+        return left.node is not right.node or left.scope is not right.scope
     return type(left) is not type(right) or bool(left != right)
 
 
@@ -94,6 +95,8 @@ def _is_concrete(key: object) -> bool:
 def describe_type(b: Builder, value: object) -> str:
     if type(value) is tuple:
         return f"({', '.join(describe_type(b, item) for item in value)}{',' if len(value) == 1 else ''})"
+    if isinstance(value, LocalFunction) and (items := value.parts()[1]):
+        return f"{describe(value)} holding {describe_type(b, items)}"
     return describe(value) if (type_ := type_of(b, value)) is None else str(type_)
 
 
@@ -140,7 +143,7 @@ def emit_before_jump(b: Builder, exit_: Exit, operand: object, type_: Type) -> V
 
 def with_typed_items(b: Builder, value: object) -> object:
     """A number that passes a join inside a tuple or dataclass stays constant, but is loose no more."""
-    if type(value) is not tuple and not isinstance(value, Instance):
+    if type(value) is not tuple and not isinstance(value, Instance | LocalFunction):
         return value
     items = [
         Typed(item, dtype_of_operand(b, item)) if isinstance(item, int | float) else with_typed_items(b, item)

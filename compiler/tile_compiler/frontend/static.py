@@ -12,8 +12,8 @@ from tile_compiler.dtypes import DType
 from tile_compiler.frontend import members, operators
 from tile_compiler.frontend.branches import JUMPED, branch, condition
 from tile_compiler.frontend.choices import settle
+from tile_compiler.frontend.closures import Closure
 from tile_compiler.frontend.evaluator import Evaluator, handles
-from tile_compiler.frontend.frames import Closure
 from tile_compiler.frontend.merging import type_of
 from tile_compiler.frontend.variables import admit, assign, find_local
 from tile_compiler.ir.core import Value

@@ -69,6 +69,7 @@ class Outline:
         self.keywords: dict[ast.Call, str] = {}
         self.nested: dict[ast.AST, Outline] = {}
         self.returns_early = False
+        self.yields = 0  # Those after a jump do not count.
         self.hidden = False  # It sets `__tracebackhide__`.
         self.uses: dict[str, ast.AST] = {}  # The first place of each construct that older versions lack.
         self.called: dict[
@@ -117,7 +118,6 @@ class _Checker:
         self.stores: list[str] = []
         self.loops: list[str] = []
         self.depth = 0
-        self.yields = 0
         self.last: ast.stmt | None = None  # The `return` that ends the body.
         for variadic in filter(None, (node.args.vararg, node.args.kwarg)):
             if role == "kernel":
@@ -251,10 +251,10 @@ class _Checker:
             self.closure(node)
 
     def visit_Yield(self, node: ast.Yield) -> None:
-        self.yields += 1
+        self.outline.yields += 1
         if self.role != "context manager":
             self.refuse(node, "`yield` belongs only in a function decorated with `contextmanager`")
-        elif self.depth or self.yields > 1:
+        elif self.depth or self.outline.yields > 1:
             self.refuse(node, "a context manager must yield once, outside every loop and branch")
         elif node.value:
             self.visit(node.value)

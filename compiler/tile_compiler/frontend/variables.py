@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from enum import Enum
 from typing import Any
 
 from tile_compiler import pyeval
 from tile_compiler.frontend.branches import bound_value, read
 from tile_compiler.frontend.choices import settle
+from tile_compiler.frontend.closures import Closure
 from tile_compiler.frontend.evaluator import Evaluator, handles
-from tile_compiler.frontend.frames import RESULT, Closure, Frame
+from tile_compiler.frontend.frames import RESULT, Binding, Frame
 from tile_compiler.frontend.syntax import POISON_NAME
 from tile_compiler.ir.core import Value
 from tile_compiler.ops import arrays
@@ -78,18 +79,21 @@ def admit_global(ev: Evaluator, value: object, node: ast.expr, name: str) -> obj
     return admit(value, name)
 
 
-def enclosing(frame: Frame) -> Iterator[Frame]:
-    yield frame
-    while isinstance(frame.function, Closure):
+def enclosing(frame: Frame | None) -> Iterator[tuple[dict[str, Binding], Container[str]]]:
+    """The variables in sight, innermost first, each with the names that are local there."""
+    while frame is not None:
+        yield frame.variables, frame.outline.locals
+        if not isinstance(frame.function, Closure):
+            return
+        yield frame.function.captured, ()
         frame = frame.function.parent
-        yield frame
 
 
 def find_local(ev: Evaluator, name: str, node: ast.AST) -> object:
     """The variable's value, or MISSING if the name is global."""
-    for frame in enclosing(ev.frame):
-        if name in frame.variables or name in frame.outline.locals:
-            value = ev.b.facts.resolve(frame.variables.get(name, (UNBOUND,))[0])
+    for variables, local in enclosing(ev.frame):
+        if name in variables or name in local:
+            value = ev.b.facts.resolve(variables.get(name, (UNBOUND,))[0])
             if all(item is UNBOUND for item in alternatives(value)):
                 message = f"`{name}` is read before it is assigned"
                 raise Rejection("undefined-name", message, kind=SYNTAX_ERROR, cause=name)
@@ -115,7 +119,7 @@ def name_expression(ev: Evaluator, node: ast.Name) -> object:
         return value
     if (value := scope.lookup(name)) is MISSING and (value := pyeval.builtin(name)) is MISSING:
         known = [
-            *(key for frame in enclosing(ev.frame) for key in frame.variables if key != RESULT),
+            *(key for variables, _ in enclosing(ev.frame) for key in variables if key != RESULT),
             *scope.names(),
         ]
         raise Rejection(

@@ -138,6 +138,16 @@ class Text(Aggregate):
     noun = "an f-string"
 
 
+class LocalFunction(Function):
+    """One that is defined inside a kernel, and may hold kernel values."""
+
+    def parts(self) -> tuple[object, tuple[Any, ...]]:
+        raise NotImplementedError
+
+    def holding(self, items: tuple[Any, ...]) -> Self:
+        raise NotImplementedError
+
+
 def decompose(value: object) -> tuple[object, tuple[Any, ...]] | None:
     """For a value that holds others: what is fixed about it, and those others."""
     if type(value) is tuple:
@@ -148,11 +158,11 @@ def decompose(value: object) -> tuple[object, tuple[Any, ...]] | None:
         return value.cls, tuple(value.fields.values())
     if isinstance(value, BoundMethod):
         return value.function, (value.receiver,)
-    return None
+    return value.parts() if isinstance(value, LocalFunction) else None
 
 
 def recompose(like: object, items: tuple[Any, ...]) -> object:
-    if isinstance(like, Aggregate):
+    if isinstance(like, Aggregate | LocalFunction):
         return like.holding(items)
     if isinstance(like, Instance):
         return Instance(like.cls, dict(zip(like.fields, items, strict=True)))
@@ -168,7 +178,7 @@ def is_constant(value: object) -> bool | None:
         return False if isinstance(value, Argument) and value.run_time else None
     if isinstance(value, Aggregate) and not isinstance(value, Keywords):
         return False
-    if parts := decompose(value):
+    if not isinstance(value, LocalFunction) and (parts := decompose(value)):
         answers = {is_constant(item) for item in parts[1]}
         return False if False in answers else None if None in answers else True
     return True

@@ -1,0 +1,85 @@
+"""Functions and lambdas that are defined inside a kernel, and what they capture."""
+
+from __future__ import annotations
+
+import ast
+import copy
+from collections.abc import Mapping
+from typing import Any, Self
+
+from tile_compiler.frontend.frames import Binding, Frame
+from tile_compiler.frontend.syntax import Outline
+from tile_compiler.semantics.objects import UNBOUND, Choice, LocalFunction, Unreadable, decompose, recompose
+
+
+class Closure(LocalFunction):
+    """It reads the variables around it when it is called. Once their function has returned, it holds their
+    last values itself, and those pass through branches and loops as a tuple's items do."""
+
+    def __init__(
+        self, node: ast.FunctionDef | ast.Lambda, parent: Frame, defaults: Mapping[str, object]
+    ) -> None:
+        super().__init__(node, parent.function.source, parent.function.scope, defaults)
+        self.outline = parent.outline.nested[node]
+        self.parent: Frame | None = parent  # The nearest function around it that has not returned.
+        self.captured: dict[str, Binding] = {}
+
+    def _readable(self) -> list[str]:
+        return [name for name, (value, _) in self.captured.items() if not isinstance(value, Unreadable)]
+
+    def parts(self) -> tuple[object, tuple[Any, ...]]:
+        names = self._readable()
+        items = (*self.defaults.values(), *(self.captured[name][0] for name in names))
+        return (self.node, self.parent, names), items
+
+    def holding(self, items: tuple[Any, ...]) -> Self:
+        twin, rest = copy.copy(self), iter(items)
+        twin.defaults = {name: next(rest) for name in self.defaults}
+        twin.captured = self.captured | {
+            name: (next(rest), self.captured[name][1]) for name in self._readable()
+        }
+        return twin
+
+    def outliving(self, frame: Frame) -> Self:
+        outer = frame.function if isinstance(frame.function, Closure) else None
+        twin = copy.copy(self)
+        twin.parent, twin.captured = outer and outer.parent, dict(self.captured)
+        for name in sorted(_free_names(self.node, self.outline) - self.captured.keys()):
+            if name in frame.variables or name in frame.outline.locals:
+                twin.captured[name] = frame.variables.get(name, (UNBOUND, self.node))
+            elif outer and name in outer.captured:
+                twin.captured[name] = outer.captured[name]
+        return twin
+
+
+def _free_names(function: ast.FunctionDef | ast.Lambda, outline: Outline) -> set[str]:
+    names: set[str] = set()
+    pending: list[ast.AST] = [function.body] if isinstance(function, ast.Lambda) else [*function.body]
+    for node in pending:
+        if isinstance(node, ast.FunctionDef | ast.Lambda) and node in outline.nested:
+            names |= _free_names(node, outline.nested[node])
+            pending += filter(None, (*node.args.defaults, *node.args.kw_defaults))
+        elif isinstance(node, ast.Name):
+            names.add(node.id)
+        else:
+            pending += ast.iter_child_nodes(node)
+    return names - outline.locals
+
+
+def returned_from(frame: Frame, result: object) -> object:
+    """The result of a call, in which each closure has taken what it needs of that call's variables."""
+    done: dict[int, object] = {}
+
+    def visit(value: object) -> object:
+        if id(value) not in done:
+            done[id(value)] = value  # A closure that captures itself goes on reading the frame.
+            own = value.outliving(frame) if isinstance(value, Closure) and value.parent is frame else value
+            if isinstance(own, Choice):
+                done[id(value)] = Choice(own.condition, visit(own.yes), visit(own.no))
+            elif parts := decompose(own):
+                items = tuple(map(visit, parts[1]))
+                same = all(new is old for new, old in zip(items, parts[1], strict=True))
+                done[id(value)] = own if same else recompose(own, items)
+        return done[id(value)]
+
+    return visit(result)
