@@ -81,10 +81,9 @@ def both(first, second):
 
 def closures_meet(n):
     step = adder(1) if n % 2 == 0 else adder(2)
+    pair = both(adder(n * n), step), 7
     if n % 3 == 0:
         pair = both(step, adder(n + 10)), n
-    else:
-        pair = both(adder(n * n), step), 7
     return pair[0](pair[1])
 
 

@@ -178,7 +178,9 @@ class _Adviser:
         if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Attribute) or len(call.args) != 2:
             return False
         name, second = call.func.attr, self.site.values[-1] if self.site.values else None
-        is_operand = isinstance(second, float) or bool(getattr(getattr(second, "type", None), "shape", ()))
+        # A scalar has no axis to reduce.
+        shapes = [getattr(getattr(ir_value(each), "type", None), "shape", None) for each in self.site.values]
+        is_operand = isinstance(second, float) or (len(shapes) == 2 and (shapes[0] == () or bool(shapes[1])))
         if name not in ("min", "max") or call.keywords or not is_operand:
             return False
         self._rename(call.func, f"{name}imum", safe=True)
@@ -232,7 +234,13 @@ class _Adviser:
         rejection, call = self.rejection, self.site.node
         if isinstance(call, ast.Call) and getattr(call.func, "attr", "") == "arange":
             rejection.help = "it takes a size and a dtype, as in `ct.arange(TILE, dtype=ct.int32)`"
-        if not isinstance(rejection, KeywordRejection) or not isinstance(call, ast.Call):
+        if not isinstance(call, ast.Call):
+            return
+        if not isinstance(rejection, KeywordRejection):
+            return self._spread_shape(call)
+        called = getattr(call.func, "attr", "")
+        if called in ("minimum", "maximum") and rejection.keyword in ("axis", "dim"):
+            rejection.help = f"`ct.{called}` compares two operands; `ct.{called[:3]}` reduces along an axis"
             return
         known = [name for name in _KEYWORDS.get(rejection.keyword, ()) if name in rejection.accepted]
         name = known[0] if known else nearest(rejection.keyword, rejection.accepted)
@@ -251,6 +259,14 @@ class _Adviser:
             node = given[rejection.keyword]
             same_meaning = bool(known) and not name.startswith("padding")
             self.fix(f"Write `{name}`", node, (f"{name}=", node.value), safe=same_meaning)
+
+    def _spread_shape(self, call: ast.Call) -> None:
+        """`x.reshape(4, 8)`, as in torch."""
+        name, receiver = getattr(call.func, "attr", ""), getattr(call.func, "value", None)
+        is_method = bool(self.site.nodes) and self.site.nodes[0] is receiver
+        if receiver and is_method and name in ("reshape", "permute") and call.args[1:] and not call.keywords:
+            self.rejection.message = f"`{name}` takes one tuple, not {len(call.args)} arguments"
+            self.fix("Pass a tuple", call, (*_atomic(receiver), f".{name}((", *_listed(call.args), "))"))
 
     def attribute(self) -> None:
         node, call, ct = self.site.node, self.site.call, self.ct
@@ -285,6 +301,10 @@ class _Adviser:
                 self.fix(f"Call ct.{function}", call, (f"{ct}.{function}(", *given, ")"), safe=safe)
         elif owner is CUDA_TILE and name in _FUNCTIONS:
             self._rename(node, function, safe=False)
+        elif getattr(owner, "name", "") == "math" and f"ct.{name}" in OPERATIONS:
+            self.rejection.help = f"use `ct.{name}`"
+            if ct:
+                self.fix(f"Call ct.{name}", node, (f"{ct}.{name}",))
         elif suggestion := nearest(name, self.rejection.candidates):
             self._rename(node, suggestion, safe=False)
 
@@ -308,14 +328,26 @@ class _Adviser:
         if name == "sqrt" and constant and len(call.args) == 1:
             self.rejection.help = "write `x ** 0.5`"
             self.fix("Use ** 0.5", call, ("(", *_atomic(call.args[0]), " ** 0.5)"))
+        elif name == "ceil" and (quotient := self._scalar_quotient(call)):
+            self.rejection.help = "`ct.cdiv(a, b)` divides integers and rounds up"
+            if self.ct:
+                parts = (f"{self.ct}.cdiv(", *_listed([quotient.left, quotient.right]), ")")
+                self.fix("Use ct.cdiv", call, parts, safe=False)
         elif constant:
             self.rejection.help = "on constants, wrap the call in `ct.static_eval(...)`"
             if self.ct:
                 self.fix("Evaluate at compile time", call, (f"{self.ct}.static_eval(", call, ")"), safe=False)
         elif f"ct.{name}" in OPERATIONS:
             self.rejection.help = f"use `ct.{name}`"
+            keeps_meaning = module == "math" and name not in ("ceil", "floor")  # Python's give integers.
             if self.ct:
-                self.fix(f"Call ct.{name}", call.func, (f"{self.ct}.{name}",), safe=module == "math")
+                self.fix(f"Call ct.{name}", call.func, (f"{self.ct}.{name}",), safe=keeps_meaning)
+
+    def _scalar_quotient(self, call: ast.Call) -> ast.BinOp | None:
+        match call.args, self.site.values:
+            case [ast.BinOp(op=ast.Div()) as quotient], [Value(type=TileType(shape=()))]:
+                return quotient
+        return None
 
     def condition(self) -> None:
         node = self.site.nodes[0] if self.site.nodes else None

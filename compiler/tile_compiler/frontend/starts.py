@@ -10,6 +10,7 @@ from tile_compiler.frontend.advice import name_of_cuda_tile
 from tile_compiler.frontend.evaluator import Evaluator
 from tile_compiler.frontend.frames import Binding
 from tile_compiler.frontend.merging import type_of
+from tile_compiler.ir.core import Kind, Op, Value
 from tile_compiler.semantics.extents import show
 from tile_compiler.semantics.rejection import Rejection
 from tile_compiler.symbols import Dim
@@ -24,12 +25,22 @@ def _spelling(ev: Evaluator, extent: Dim) -> str | None:
     return next((name for name in fixed if ev.frame.variables[name][0] is extent), None)
 
 
+def _before_conversion(value: object) -> Op | None:
+    """The operation whose own lowering converted its result to this value."""
+    op = value.op if isinstance(value, Value) else None
+    source = op.operands[0].op if op is not None and op.kind is Kind.CONVERT else None
+    return source if op and source and source.location.node is op.location.node else None
+
+
 def advise_start(ev: Evaluator, rejection: Rejection, before: Binding, after: object) -> None:
     start, end = type_of(ev.b, before[0]), type_of(ev.b, after)
     if not isinstance(start, TileType) or not isinstance(end, TileType) or end.shape is None:
         return
     if start.shape == end.shape:
         rejection.help = f"start it as {end.dtype}, or convert the new value with `.astype(...)`"
+        product = _before_conversion(after)
+        if product is not None and product.kind is Kind.MMA:
+            rejection.help = "a product has its factors' dtype; `ct.mma(a, b, total)` keeps that of `total`"
         return
     function = ev.frame.function
     ct = name_of_cuda_tile(function)

@@ -201,10 +201,10 @@ def _advanced(b: Builder, array: object, indices: object) -> Elements:
         return Elements(source, (), None, True, True)
     if type(indices) is not tuple:
         raise arguments.wrong("the indices", "a tuple", indices)
+    arguments.require_rank(b, source, len(indices), "the index")
     if len(indices) < 2:
         help = "a 1-d array takes `ct.gather` and `ct.scatter`"
         raise Rejection("rank-mismatch", "advanced indexing needs two axes or more", help=help)
-    arguments.require_rank(b, source, len(indices), "the index")
     if sum(not isinstance(item, IndexSlice) for item in indices) != 1:
         raise Rejection("invalid-index", "exactly one index must be a 1-d tile, and the others `ct.Slice`")
     lines: list[Operand] = []

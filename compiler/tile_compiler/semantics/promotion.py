@@ -182,8 +182,8 @@ def _spelling(operand: Operand, target: AnyDType) -> str | None:
     value = operand.value if isinstance(operand, Typed) else operand
     if isinstance(value, Value) or not isinstance(target, DType):
         return None
-    if isinstance(operand, float) and operand.is_integer() and target.is_integer:
-        return f"write `{int(operand)}`"
+    if isinstance(operand, float) and target.is_integer:
+        return f"write `{int(operand)}`" if operand.is_integer() else f"{target} holds only whole numbers"
     return f"give the constant that dtype: `ct.{target}({value})`"
 
 
