@@ -224,3 +224,12 @@ def row_sums(x, out):
     ct.launch(
         torch.cuda.current_stream(), (rows,), either_half_from_the_host, (x, out, 1 << (n - 1).bit_length())
     )
+
+
+# tile-sig: A: int8[32, 32], C: int32[32, 32], Bytes: int8[32, 32]
+@ct.kernel
+def products_of_bytes(A, C, Bytes):
+    a, total = ct.load(A, (0, 0), (32, 32)), ct.zeros((32, 32), ct.int32)
+    ct.store(C, (0, 0), total + a @ a)  # expect: low-precision-accumulator
+    ct.store(C, (0, 0), ct.mma(a, a, total).astype(ct.int8))
+    ct.store(Bytes, (0, 0), ct.matmul(a, a))

@@ -576,3 +576,10 @@ def head_size_is_no_power_of_two(Q, K, S):
     q = ct.load(Q, (ct.bid(0), 0), (16, 128))  # expect: undefined-padding
     k = ct.load(K, (ct.bid(1), 0), (16, 128))  # expect: undefined-padding
     ct.store(S, (ct.bid(0), ct.bid(1)), q @ k.transpose())
+
+
+# tile-sig: X: float32[1024], Y: float32[128]
+@ct.kernel
+def whole_array_reshaped_twice(X, Y):
+    rows = ct.load(X, 0, 1024).reshape((8, 16, 8)).reshape((8, 128))
+    ct.store(Y, 0, ct.sum(rows, 0))

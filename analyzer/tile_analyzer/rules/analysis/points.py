@@ -106,7 +106,7 @@ class Point:
         """What a variable, or an operation on variables, can be."""
         variable = self.indices.variables.get(atom.text)
         if variable is None:
-            return range(min(self(atom.args[1]) or 0, _ENDLESS) if atom.op == "%" else _ENDLESS)
+            return range(min(self(atom.args[1]) or 0, _ENDLESS) if atom.op == "%" else self._end(atom))
         if variable.kind == "block" and not isinstance(variable.stop, int):
             return range(_ENDLESS)
         self.begin(variable.start, variable.stop, variable.step)
@@ -117,6 +117,16 @@ class Point:
             return values
         step = math.gcd(values.step, *(self(slope(variable.start, name)) or 1 for name in blocks))
         return range(values.start % step, values.stop, step)
+
+    def _end(self, atom: Atom) -> int:
+        """One past what an operation on lanes comes to at the last of them, as after a reshape."""
+        whole, last = term((atom,), 1), self.copy()
+        lanes = self.indices.varying(whole, "lane")
+        if lanes != self.indices.varying(whole):
+            return _ENDLESS
+        last.values.update({name: values[-1] for name in lanes if (values := self.range(name))})
+        top = last(whole)
+        return min(top + 1, _ENDLESS) if lanes and isinstance(top, int) else _ENDLESS
 
     def describe(self, *dims: Dim | None) -> str:
         """ "with N=1000 and TILE=128, ", for the symbols in some expressions; nothing if there are none."""

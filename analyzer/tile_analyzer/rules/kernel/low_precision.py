@@ -32,6 +32,8 @@ MANUAL = Manual(
     why="""
         `ct.sum` adds in the dtype of its tile, and `ct.mma` in that of its accumulator. In float16 a total
         stops growing by ones at 2,048 and overflows at 65,504; in bfloat16 it stops at 256.
+        `ct.matmul` and `@` keep the dtype of their factors, so a product of 8-bit tiles is cut to 8 bits
+        before it can be widened.
     """,
     bad="""
         # tile-sig: X: float16[M, 4096], Out: float32[M]
@@ -86,6 +88,21 @@ def low_precision_accumulator(analysis: Analysis) -> Iterator[Hazard]:
         if (hazard := _judge(analysis, each)) is not None:
             reported += [total] * hazard.proven
             yield hazard
+    yield from _narrow_products(analysis)
+
+
+def _narrow_products(analysis: Analysis) -> Iterator[Hazard]:
+    """Those that `matmul` itself narrows to 8 bits, and that are widened next."""
+    for widened in analysis.structure.ops(Kind.CONVERT) if analysis.structure.ops(Kind.MMA) else ():
+        narrow = widened.operands[0]
+        op = uncast(narrow).op
+        if op is None or op.kind is not Kind.MMA or narrow.op is None:
+            continue
+        widths = [{each.bitwidth for each in dtype_of(value).options} for value in (narrow, *widened.results)]
+        if narrow.op.location.node is op.location.node and widths[0] == {8} and min(widths[1]) > 8:
+            message = f"this product is cut to {dtype_of(narrow)} before it is widened"
+            advice = f"use `ct.mma` with an accumulator of {dtype_of(op.results[0])}"
+            yield Hazard(op.location, message, help=advice)
 
 
 def _is_part(analysis: Analysis, part: Value, total: Value) -> bool:

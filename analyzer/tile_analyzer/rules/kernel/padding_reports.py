@@ -91,7 +91,10 @@ def padding_fix(read: Op, mode: PaddingMode | None) -> Fix | None:
 
 def advice(leak: Leak, mode: PaddingMode | None) -> str:
     if mode is None:
-        return f"clear these lanes with `ct.where` just before the {noun(leak.meeting.reduction)}"
+        way = f"clear these lanes with `ct.where` just before the {noun(leak.meeting.reduction)}"
+        if leak.content.sort == "undetermined":
+            way += ", or pad them; they may hold NaN, which no added or multiplied mask removes"
+        return way
     if leak.meeting.read.kind is Kind.GATHER:
         return f"gather with `padding_value={_VALUES[mode]}`, or clear these lanes with `ct.where`"
     return f"load with `padding_mode=ct.PaddingMode.{mode.name}`, or clear these lanes with `ct.where`"
