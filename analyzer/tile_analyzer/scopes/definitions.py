@@ -166,12 +166,10 @@ class _Finder(ModuleHooks):
         self._unreadable = False
         count, source = len(self.kernels), self.statement.source
         closure = place.closure or self.statement.module
-        try:
-            followed = bool(pyeval.execute(node, scope, source, self, closure))
-        except pyeval.Raised:
-            followed = False
+        with suppress(pyeval.Raised):
+            pyeval.execute(node, scope, source, self, closure)
         function = Function(node, source, closure, {})
-        if (self._unreadable or (not followed and _KERNEL in callees)) and len(self.kernels) == count:
+        if (self._unreadable or _KERNEL in callees) and len(self.kernels) == count:
             self.kernels.append(Definition(Kernel(function, {}, {}), readable=False))
         made = self.kernels[count:] if not (place.conditional or place.class_names) else []
         if any(

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from tile_analyzer.memo import Input
+from tile_analyzer.memo import Input, same
 from tile_analyzer.scopes import bindings, changes
 from tile_analyzer.scopes.bindings import Binding
 from tile_analyzer.scopes.imports import Imports
@@ -165,7 +165,8 @@ class Module(Scope):
             self.document.watch(name, "bindable")
             self.document.watch("*", "bindable")
             if _position(star) > _position(found[-1]) and name in _public_names(self._star(star)):
-                return UNKNOWN
+                # Most often the other module has only imported the same thing.
+                value = value if same(_exports(self._star(star), name, set()), value) else UNKNOWN
         return self._as_changed(name, value, found[-1])
 
     def _runs(self, binding: Binding) -> bool | None:
