@@ -8,8 +8,8 @@ NumPy's or torch's, is a `DType`. A constant of unknown value is a `Sym`. The re
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Mapping
-from typing import Final
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, Final
 
 from tile_compiler.dtypes import AnyDType, Number
 from tile_compiler.locations import Source
@@ -88,9 +88,14 @@ class Scope:
         """Candidates for "did you mean"."""
         return ()
 
-    def run(self, expression: ast.expr, variables: Mapping[str, object]) -> object:
-        """The last resort for compile-time Python that our evaluator cannot model. Only a run has one."""
-        return UNKNOWN
+    def run(
+        self, expression: ast.expr, local: Callable[[str], object], hooks: Any, *, iterate: bool = False
+    ) -> object:
+        """Has real Python evaluate compile-time code: its value, or with `iterate` an iterator of values.
+
+        `local` gives the kernel's variables. `MISSING` where one is not known, and always outside a run.
+        """
+        return MISSING
 
 
 class Function:
@@ -118,9 +123,10 @@ class Function:
 class Descriptor:
     """A member of a class that is not a plain method."""
 
-    def __init__(self, kind: str, function: object) -> None:
+    def __init__(self, kind: str, function: object, *, cached: bool = False) -> None:
         self.kind = kind  # "property", "staticmethod" or "classmethod".
         self.function = function
+        self.cached = cached  # A `functools.cached_property`, which only compile-time Python can read.
 
 
 class BoundMethod:
@@ -140,6 +146,7 @@ class Dataclass:
         eq: bool = True,
         order: bool = False,
         generated_init: bool = True,
+        shown: Collection[str] | None = None,  # The fields in its generated `repr`, if it has one.
         flaw: str | None = None,  # Why kernels refuse it, to follow its name: "is not frozen".
     ) -> None:
         self.fields = fields
@@ -147,6 +154,7 @@ class Dataclass:
         self.eq = eq
         self.order = order
         self.generated_init = generated_init
+        self.shown = shown
         self.flaw = flaw
 
 
@@ -154,8 +162,11 @@ class Class:
     """A class other than an enum. `members` holds what its body and its bases' bodies wrote, and answers
     `UNKNOWN` rather than `MISSING` where a base is not known."""
 
-    def __init__(self, name: str, members: Scope, dataclass: Dataclass | None = None) -> None:
+    def __init__(
+        self, name: str, members: Scope, dataclass: Dataclass | None = None, qualified_name: str = ""
+    ) -> None:
         self.name = name
+        self.qualified_name = qualified_name or name
         self.members = members
         self.dataclass = dataclass
 
@@ -165,4 +176,4 @@ class Instance:
 
     def __init__(self, cls: Class, fields: Mapping[str, object]) -> None:
         self.cls = cls
-        self.fields = fields
+        self.fields = fields  # In `pyeval`, also what `__post_init__` has added.

@@ -50,7 +50,7 @@ def comments_of(declared: kernel, function: Function) -> KernelComments:
 def compile_error(compilation: Compilation, signature: Signature) -> Exception:
     """For a compilation that is not complete."""
     diagnostics = [finding.resolve() for finding in compilation.findings] or [
-        Diagnostic("static-eval", f"cannot run this: {gap.message}", gap.location.stack())
+        Diagnostic("static-eval", f"cannot compile the kernel: {gap.message}", gap.location.stack())
         for gap in compilation.unknowns[:1]
     ]
     note = f"launched with {format_signature(signature) or 'no arguments'}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NoReturn, TypeVar
 from weakref import WeakSet
 
 from tile_compiler.hints import check_hint, check_target
@@ -81,6 +81,13 @@ class kernel:
     def __call__(self, *args: object, **kwargs: object) -> None:
         name = self._pyfunc.__name__
         raise TypeError(f"a kernel cannot be called; use `ct.launch(stream, grid, {name}, arguments)`")
+
+    def __getattr__(self, name: str) -> NoReturn:
+        from difflib import get_close_matches
+
+        nearest = get_close_matches(name, [each for each in dir(self) if each[0] != "_"], 1, 0.5)
+        advice = f"; did you mean `{nearest[0]}`?" if nearest else ""
+        raise AttributeError(f"a kernel has no attribute `{name}`{advice}")
 
     def _set_hints(self, **hints: Hint) -> None:
         for name, hint in hints.items():

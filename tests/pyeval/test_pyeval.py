@@ -104,6 +104,18 @@ AGREEING = [
     c = Config.square(4)
     c.area, dataclasses.replace(c, k=3).n, c == Config(4, 4), isinstance(c, Base), Config.k
     """,
+    """
+    @dataclasses.dataclass(frozen=True)
+    class Plan:
+        half: int
+        note: str = dataclasses.field(default="", compare=False)
+        def __post_init__(self):
+            object.__setattr__(self, "extra", self.note)
+        @functools.cached_property
+        def whole(self):
+            return 2 * self.half
+    dataclasses.astuple(Plan(1)), dataclasses.asdict(Plan(1)), Plan(1) == Plan(1, "a"), Plan(2).whole
+    """,
     "class C:\n    k = 2\n    def __init__(self, n):\n        self.n = n * self.k\nC(4).n",
 ]
 

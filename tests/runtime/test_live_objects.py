@@ -1,11 +1,13 @@
 """What a kernel can reach in the running program."""
 
+import collections
 import contextlib
 import dataclasses
 import enum
 import functools
 import math  # noqa: F401  Kernels in text use this and the other unused imports.
 import runpy
+import types
 from fractions import Fraction  # noqa: F401
 
 import numpy as np
@@ -68,6 +70,33 @@ def host_only():
     return 1
 
 
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    half: int
+    whole = 1
+
+    def __post_init__(self):
+        object.__setattr__(self, "whole", 2 * self.half)
+
+    def __iter__(self):
+        yield from (self.half, self.whole)
+
+    @functools.cached_property
+    def lazy(self):
+        return 3 * self.half
+
+
+class Axis(str):
+    extent = 8
+
+
+class Level(enum.IntEnum):
+    HIGH = 3
+
+
+PLAN, AXIS, SIZE = Plan(4), Axis("m"), torch.Size((2, 4))
+TILING = collections.namedtuple("Tiling", "rows")(8)
+PARTS = collections.OrderedDict(a=types.SimpleNamespace(n=2), b=types.SimpleNamespace(n=3))
 AFFINE, TABLE, SMALL, HALF = Affine(3.0), {"a": [5, 6]}, np.int8(100), torch.float16
 ONE, TWO, THREE = (lambda: 1), (lambda: 2), (lambda k: lambda: k + 1)(2)
 
@@ -105,6 +134,12 @@ def returning(expression, folder):
         ("ct.static_eval(TABLE['a'][1])", 6),
         ("ct.static_eval(float(Fraction(3, 4)) + int(np.prod([2, 3])))", 6.75),
         ("ct.static_eval(host_only())", 1),
+        ("ct.static_eval(getattr(TILING, 'rows', 1) + AXIS.extent + SIZE.numel())", 24),
+        ("ct.static_eval(PLAN.whole + PLAN.lazy)", 20),
+        ("ct.static_eval(type(TILING) is tuple or hasattr(AXIS, 'nothing'))", 0),
+        ("tuple(n for n in ct.static_iter(part.n for part in PARTS.values()))[1]", 3),
+        ("tuple(n for n in ct.static_iter(PLAN))[1]", 8),
+        ("tuple(n for n in ct.static_iter(np.arange(5, dtype=np.int32)))[4]", 4),
     ],
 )
 def test_values(cpu, tmp_path, expression, expected):
@@ -120,6 +155,64 @@ def test_real_python_sees_constants_and_the_types_of_tiles(cpu):
     assert evaluate(cpu, function) == 16 + 32 + 5
 
 
+def test_real_python_computes_with_tiles(cpu):
+    def function():
+        tile, three, add = ct.arange(4, dtype=ct.int32), ct.int8(3), ct.add
+        ct.static_assert(isinstance(tile, ct.Tile) and three == 3 and len(range(three)) == 3)
+        total = ct.static_eval(add(np.int32(2) * tile, TILING.rows)[None].reshape((4,)) - Level.HIGH)
+        for part in ct.static_iter(ct.cdiv(tile, each.n) for each in PARTS.values()):
+            total += part
+        return ct.sum(total)
+
+    assert evaluate(cpu, function) == 12 + 32 - 12 + 4 + 3
+
+
+def test_real_python_runs_once_and_shows_tiles_as_nvidias_does(cpu):
+    seen = []
+
+    @ct.kernel
+    def show(x):
+        tile, three = ct.load(x, 0, 4), ct.int8(3)
+        ct.static_eval(seen.append(f"{tile} {x} {three}"))
+
+    cpu.launch(1, show, np.zeros(4, np.int32))
+    assert seen == ["<tile[int32, (4,)]> <array[int32, (?,)]> <tile[int8, ()] = 3>"]
+
+
+def test_a_static_exception_keeps_its_words(cpu):
+    def function():
+        raise ct.static_exception(ValueError(f"{TILING.rows} rows"))
+
+    with pytest.raises(ct.TileStaticEvalError, match="ValueError: 8 rows"):
+        evaluate(cpu, function)
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Quiet:
+    shown: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Loud(Quiet):
+    def __repr__(self):
+        return "loud"
+
+
+@dataclasses.dataclass(frozen=True)
+class Part(Loud):
+    hidden: int = dataclasses.field(repr=False)
+
+
+def test_printing_a_dataclass_follows_its_repr_options(cpu, capfd):
+    cpu.launch(1, ct.kernel(lambda: print(Quiet(1), Loud(1), Part(1, 2))))
+    assert capfd.readouterr().out == "<Quiet object> loud Part(shown=1)\n"
+
+
+def test_a_kernel_suggests_its_nearest_attribute():
+    with pytest.raises(AttributeError, match="did you mean `replace_hints`"):
+        ct.kernel(lambda: None).with_hints(occupancy=2)
+
+
 @pytest.mark.parametrize(
     ("expression", "error", "words"),
     [
@@ -128,6 +221,11 @@ def test_real_python_sees_constants_and_the_types_of_tiles(cpu):
         ("math.sqrt(4)", ct.TileError, "sqrt"),
         ("no_such_name", ct.TileError, "no_such_name"),
         ("ct.static_eval(Fraction(1, 0))", ct.TileStaticEvalError, "ZeroDivisionError"),
+        ("PLAN.lazy", ct.TileTypeError, "cached_property"),
+        ("ct.static_eval(ct.bid(0))", ct.TileStaticEvalError, "runs on the device"),
+        ("tuple(n for n in ct.static_iter(AFFINE))", ct.TileTypeError, "not iterable"),
+        ("tuple(n for n in ct.static_iter(1 // n for n in (1, 0)))", ct.TileTypeError, "ZeroDivisionError"),
+        ("tuple(n for n in ct.static_iter(iter(int, 1)))", ct.TileStaticEvalError, "at most 1,000"),
     ],
 )
 def test_errors(cpu, tmp_path, expression, error, words):

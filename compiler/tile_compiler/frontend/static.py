@@ -1,9 +1,10 @@
-"""The compile-time keywords. `pyeval` evaluates their Python, and sees tiles through the hooks here."""
+"""The compile-time keywords. `pyeval`, or in a run real Python, sees tiles through the hooks here."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from enum import Enum
 from itertools import islice
 from typing import Any
 
@@ -23,7 +24,6 @@ from tile_compiler.semantics.objects import (
     Argument,
     Extents,
     Keywords,
-    Unreadable,
     decompose,
     is_constant,
     mention,
@@ -38,7 +38,8 @@ MAX_ITEMS = 1000
 # The operations that compile-time Python may apply to tiles: those that operators stand for.
 _CALLABLE_NAMES = """add sub mul truediv floordiv pow mod divmod matmul minimum maximum negative cdiv
     bitwise_and bitwise_or bitwise_xor bitwise_lshift bitwise_rshift bitwise_not wrapping_add wrapping_sub
-    wrapping_mul greater greater_equal less less_equal equal not_equal foreign_pointer_dtype"""
+    wrapping_mul greater greater_equal less less_equal equal not_equal foreign_pointer_dtype
+    Tile.item Tile.reshape"""
 _CALLABLE = frozenset(f"ct.{name}" for name in _CALLABLE_NAMES.split())
 _SORTS = ("ct.Tile", "ct.Array", "bool", "int", "float", "str", "tuple", "list")
 
@@ -70,8 +71,10 @@ class _Hooks(pyeval.Hooks):
             )
         if op in ("==", "!=") and all(hasattr(operand, "options") for operand in operands):
             return operators.apply(self.ev, op, *operands)
-        if op in operators.ON_TILES and all(map(arguments.is_tile, operands)):
-            return operators.apply(self.ev, op, *operands)
+        if op in operators.ON_TILES and all(map(arguments.is_tile, numbers := _as_numbers(operands))):
+            return operators.apply(self.ev, op, *numbers)
+        if op == "getitem" and isinstance(operands[0], Value | Typed) and arguments.is_tile(operands[0]):
+            return members.subscript(self.ev, *operands)
         if op == "is" and None in operands and not any(map(arguments.is_vague, operands)):
             return operands[0] is operands[1]
         return UNKNOWN
@@ -81,7 +84,7 @@ class _Hooks(pyeval.Hooks):
             sort = {TileType: "ct.Tile", ArrayType: "ct.Array"}.get(type(args[0].type))
             return args[1].name == sort if sort and getattr(args[1], "name", "") in _SORTS else UNKNOWN
         if isinstance(callee, Builtin) and callee.name in _CALLABLE:
-            return self.ev.call(callee, args, kwargs)
+            return self.ev.call(callee, _as_numbers(args), kwargs)
         if isinstance(callee, Builtin) and callee.name in OPERATIONS:
             raise _for_the_device(callee.name)
         if isinstance(callee, DType) and is_constant(tuple(args)) is False:
@@ -98,6 +101,11 @@ class _KernelFunction:
         self.closure = closure
 
 
+def _as_numbers(operands: Sequence[Any]) -> list[Any]:
+    """Beside a tile, the member of an `IntEnum` is its number."""
+    return [each.value if isinstance(each, Enum) and isinstance(each, int) else each for each in operands]
+
+
 def _for_the_device(name: str) -> Rejection:
     message = f"`{name}` runs on the device, so compile-time Python cannot call it"
     return Rejection("static-eval", message, kind=STATIC_EVAL_ERROR)
@@ -110,14 +118,14 @@ def _without_dtypes(value: object) -> object:
     return value.value if isinstance(value, Typed) else value
 
 
-def run_python(ev: Evaluator, node: ast.expr, at: ast.AST) -> object:
+def run_python(ev: Evaluator, node: ast.expr, at: ast.AST, *, iterate: bool = False) -> object:
     function = ev.frame.function
     local: dict[str, object] = {}
 
-    def lookup(name: str) -> object:
+    def variable(name: str) -> object:
         value = find_local(ev, name, node)
         if value is MISSING:
-            return function.scope.lookup(name)
+            return MISSING
         value = settle(ev.b, value)
         if not isinstance(value, Typed) and is_constant(value):
             value = _without_dtypes(value)
@@ -130,16 +138,16 @@ def run_python(ev: Evaluator, node: ast.expr, at: ast.AST) -> object:
         local[name] = value
         return value
 
+    def lookup(name: str) -> object:
+        value = variable(name)
+        return function.scope.lookup(name) if value is MISSING else value
+
     ev.at(at)
+    hooks = _Hooks(ev)
     try:
-        result = pyeval.evaluate(node, lookup, function.source, _Hooks(ev))
-        if _has_unknown(result):
-            for inner in ast.walk(node):
-                binding = ev.frame.variables.get(inner.id) if isinstance(inner, ast.Name) else None
-                if binding and not isinstance(binding[0], Unreadable):
-                    lookup(ast.unparse(inner))
-            if (real := function.scope.run(node, local)) is not UNKNOWN:
-                result = real
+        result = function.scope.run(node, variable, hooks, iterate=iterate)
+        if result is MISSING:
+            result = pyeval.evaluate(node, lookup, function.source, hooks)
     except pyeval.Raised as raised:
         message = f"at compile time this raises {raised.name}" + (
             f": {raised.message}" if raised.message else ""
@@ -150,10 +158,6 @@ def run_python(ev: Evaluator, node: ast.expr, at: ast.AST) -> object:
             rejection.kind = STATIC_EVAL_ERROR
         raise
     return POISON if any(value is POISON for value in local.values()) else result
-
-
-def _has_unknown(value: object) -> bool:
-    return value is UNKNOWN or (type(value) in (tuple, list) and any(map(_has_unknown, value)))  # type: ignore[call-overload]
 
 
 def _into_kernel(ev: Evaluator, value: Any, node: ast.expr) -> object:
@@ -236,10 +240,12 @@ def _items(ev: Evaluator, call: ast.expr) -> list[object] | Unknown:
         return POISON
     node = call.args[0]
     try:
-        iterable = run_python(ev, node, node)
+        iterable = run_python(ev, node, node, iterate=True)
         if isinstance(iterable, Value | Typed) and is_constant(iterable) is not None:
             raise pyeval.Raised("TypeError", "")
-        found: Iterable[object] | None = pyeval.iterate(iterable)
+        found: Iterable[object] | None = (
+            iterable if isinstance(iterable, Iterator) else pyeval.iterate(iterable)
+        )
         if found is None:
             ev.b.lose("the items of this `ct.static_iter` are not known")
             return POISON if iterable is POISON else UNKNOWN
@@ -253,8 +259,9 @@ def _items(ev: Evaluator, call: ast.expr) -> list[object] | Unknown:
         except Rejection as rejection:
             rejection.kind = STATIC_EVAL_ERROR if rejection.rule == "unsupported-value" else rejection.kind
             raise
-    except pyeval.Raised:
-        ev.report(Rejection("static-eval", "`ct.static_iter` cannot iterate over this"), node)
+    except pyeval.Raised as raised:
+        reason = f": {raised}" if raised.message else ""
+        ev.report(Rejection("static-eval", f"`ct.static_iter` cannot iterate over this{reason}"), node)
     except Rejection as rejection:
         ev.report(rejection, node)
     return POISON

@@ -72,10 +72,15 @@ def to_text(b: Builder, value: object, *, quoted: bool = False) -> object:
         for name in ("__repr__",) if quoted else ("__str__", "__repr__"):
             if (result := _special(b, value, name)) is not MISSING:
                 return result
+        shown = value.cls.dataclass.shown if value.cls.dataclass else None
+        if shown is None:
+            return f"<{value.cls.qualified_name} object>"
         fields = [
-            concatenate([f"{name}=", to_text(b, item, quoted=True)]) for name, item in value.fields.items()
+            concatenate([f"{name}=", to_text(b, item, quoted=True)])
+            for name, item in value.fields.items()
+            if name in shown
         ]
-        return concatenate([f"{value.cls.name}(", joined(", ", fields), ")"])
+        return concatenate([f"{value.cls.qualified_name}(", joined(", ", fields), ")"])
     if is_constant(value) and type(value).__repr__ is not object.__repr__:
         return repr(value) if quoted else str(value)
     return f"<{describe(value)}>"

@@ -175,8 +175,12 @@ def dataclass(run: Run, cls: Any = None, /, **options: Any) -> Any:
         "has a field with a `default_factory`": any("default_factory" in field.options for field in fields),
         "has a field with `init=False`": any(field.options.get("init") is False for field in fields),
     }
-    inherited = [base.members.lookup("__init__") for base in members.bases if isinstance(base, Class)]
-    own_init = "__init__" in variables and not any(variables["__init__"] is each for each in inherited)
+    bases = [base.members for base in members.bases if isinstance(base, Class)]
+    own = {name for name, member in variables.items() if all(member is not b.lookup(name) for b in bases)}
+    for option in ("repr", "eq"):
+        if options.get(option, True) and f"__{option}__" not in own:
+            variables.pop(f"__{option}__", None)  # The generated method hides a base's.
+    shown = [name for name, field in made.fields.items() if field.options.get("repr") is not False]
     description = Dataclass(
         _defaults(made),
         keyword_only=frozenset(
@@ -184,7 +188,8 @@ def dataclass(run: Run, cls: Any = None, /, **options: Any) -> Any:
         ),
         eq=bool(options.get("eq", True)),
         order=bool(options.get("order")),
-        generated_init=bool(options.get("init", True)) and not own_init,
+        generated_init=bool(options.get("init", True)) and "__init__" not in own,
+        shown=shown if options.get("repr", True) else None,
         flaw=next((flaw for flaw, present in flaws.items() if present), None),
     )
     return Class(cls.name, made, description)

@@ -378,6 +378,13 @@ def _fields(run: Run, value: Any) -> dict[str, Any]:
     return dict(value.fields)
 
 
+def _declared_fields(run: Run, value: Any) -> dict[str, Any]:
+    if type(value) is not Instance or not value.cls.dataclass:
+        raise Lost
+    attributes = _fields(run, value)
+    return {name: attributes.get(name, UNKNOWN) for name in value.cls.dataclass.fields}
+
+
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{each.__name__: _pure(each) for each in (ascii, bin, chr, complex, hex, oct, ord, repr, str)},
     **{
@@ -428,15 +435,15 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "collections.namedtuple": lambda run, *args, **options: apply(classes.named_tuple, run, args, options),
     "contextlib.contextmanager": _context_manager,
     "ct.cdiv": _operator("cdiv", 2),
-    "dataclasses.asdict": _fields,
-    "dataclasses.astuple": lambda run, value: tuple(_fields(run, value).values()),
+    "dataclasses.asdict": _declared_fields,
+    "dataclasses.astuple": lambda run, value: tuple(_declared_fields(run, value).values()),
     "dataclasses.dataclass": lambda run, *args, **options: apply(classes.dataclass, run, args, options),
     "dataclasses.field": lambda run, **options: classes.Field(**options),
     "dataclasses.replace": lambda run, *args, **changes: apply(classes.replace, run, args, changes),
     "enum.auto": lambda run: classes.AUTO,
     "enum.unique": _transparent,
     "functools.cache": _cached,
-    "functools.cached_property": lambda run, function: Descriptor("property", function),
+    "functools.cached_property": lambda run, function: Descriptor("property", function, cached=True),
     "functools.lru_cache": _cached,
     "functools.partial": lambda run, function, /, *args, **kwargs: Partial(function, args, kwargs),
     "functools.reduce": _reduce,

@@ -195,7 +195,12 @@ def _equal(run: Run, left: Any, right: Any) -> Any:
         return result
     cls = left.cls if kinds == {Instance} and left.cls is right.cls else None
     if cls and cls.dataclass.eq and cls.members.lookup("__eq__") is MISSING:
-        return _equal(run, tuple(left.fields.values()), tuple(right.fields.values()))
+        declared = getattr(cls.members, "fields", {})
+        ignored = {name for name, field in declared.items() if field.options.get("compare") is False}
+        names = [name for name in cls.dataclass.fields if name not in ignored]
+        return _equal(
+            run, *(tuple(side.fields.get(name, UNKNOWN) for name in names) for side in (left, right))
+        )
     if all(isinstance(side, _BY_IDENTITY) or run.is_plain(side) for side in (left, right)):
         return left == right
     return UNKNOWN

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 from weakref import WeakSet
 
+STAND_IN = "tile_runtime.tile"
 BUILTIN_NAMES: dict[int, str] = {}  # By the id of an object of the stand-in: "ct.load".
 HOST_ONLY: WeakSet[Callable[..., Any]] = WeakSet()
 

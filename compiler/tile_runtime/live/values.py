@@ -5,17 +5,21 @@ from __future__ import annotations
 import ast
 import contextlib
 import dataclasses
+import dis
 import enum
+import functools
 import inspect
 import sys
-from collections.abc import Iterable, Mapping
-from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType, ModuleType
+from collections.abc import Callable, Iterable, Iterator
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodDescriptorType, MethodType, ModuleType
 from typing import Any
 
 from tile_compiler.dtypes import DType, SymbolicDType
 from tile_compiler.frontend import type_of
 from tile_compiler.ops.namespace import CUDA_TILE
-from tile_compiler.pyeval import Raised
+from tile_compiler.pyeval import Error, Hooks, Raised
+from tile_compiler.semantics.objects import Keywords
+from tile_compiler.semantics.rejection import Rejection
 from tile_compiler.symbols import Sym
 from tile_compiler.values import (
     MISSING,
@@ -32,8 +36,9 @@ from tile_compiler.values import (
     Typed,
     Unknown,
 )
+from tile_runtime.live import proxies
 from tile_runtime.live.dtypes import as_dtype
-from tile_runtime.live.marks import BUILTIN_NAMES, HOST_ONLY, device_only
+from tile_runtime.live.marks import BUILTIN_NAMES, HOST_ONLY, STAND_IN, device_only
 from tile_runtime.live.sources import find_definition
 
 _PLAIN = (bool, int, float, str, bytes, type(None), type(...), type(NotImplemented), slice, range)
@@ -43,8 +48,8 @@ _DEVICE_ONLY = device_only(iter).__code__
 _LIBRARIES = frozenset(["builtins", "math", "operator", "dataclasses", "functools", "itertools"])
 
 
-class _NotKnown(Exception):
-    """A kernel is being compiled with some arguments left open."""
+class _NotKnown(BaseException):
+    """A kernel is being compiled with some arguments left open. The program's handlers let this pass."""
 
 
 class Converter:
@@ -66,28 +71,32 @@ class Converter:
 
     def live(self, value: object) -> object:
         """What real Python sees of a value."""
-        if isinstance(value, Typed):
-            return value.value
-        if isinstance(value, Unknown | Sym | SymbolicDType):
+        if isinstance(value.value if isinstance(value, Typed) else value, Unknown | Sym | SymbolicDType):
             raise _NotKnown
-        if type(value) in _PLAIN or isinstance(value, enum.Enum | DType):
+        if type(value) in _PLAIN or isinstance(value, enum.Enum | enum.EnumType | DType):
             return value
-        if id(value) in self._objects:
-            return self._objects[id(value)]
-        if type(value) is tuple or type(value) is list:
-            return type(value)(map(self.live, value))
+        if type(value) is tuple:
+            return tuple(map(self.live, value))
         if type(value) is dict:
             return {key: self.live(item) for key, item in value.items()}
+        if isinstance(value, Keywords):
+            return dict(zip(value.key, map(self.live, value.items), strict=True))
         if isinstance(value, Instance):
             instance: object = object.__new__(self.live(value.cls))  # type: ignore[arg-type]
             for name, field in value.fields.items():
                 object.__setattr__(instance, name, self.live(field))
             return instance
-        if (type_ := type_of(value)) is None:
-            return value
-        if not type_.complete:
+        if isinstance(value, BoundMethod):
+            return MethodType(self.live(value.function), self.live(value.receiver))  # type: ignore[arg-type]
+        if isinstance(value, Builtin):
+            return _named(value.name)
+        if value is CUDA_TILE:
+            return sys.modules[STAND_IN]
+        if id(value) in self._objects and not isinstance(value, Typed):
+            return self._objects[id(value)]
+        if (type_ := type_of(value)) is not None and not type_.complete:
             raise _NotKnown
-        proxy = _Proxy(type_)
+        proxy = proxies.BY_TYPE.get(type(type_), proxies.Proxy)(value)
         self._values[id(proxy)], self._objects[id(proxy)], self._objects[id(value)] = value, proxy, proxy
         return proxy
 
@@ -104,7 +113,7 @@ class Converter:
         if isinstance(thing, tuple | list | dict | set | frozenset):
             return self._container(thing)
         if isinstance(thing, ModuleType):
-            return CUDA_TILE if thing.__name__ == "tile_runtime.tile" else _Attributes(self, thing)
+            return CUDA_TILE if thing.__name__ == STAND_IN else _Attributes(self, thing)
         if (name := _library_name(thing)) is not None:
             return Builtin(name)
         if isinstance(thing, FunctionType):
@@ -116,7 +125,9 @@ class Converter:
         if isinstance(thing, property):
             return Descriptor("property", self.value(thing.fget))
         if isinstance(thing, type):
-            return Class(thing.__name__, _Members(self, thing), self._dataclass(thing))
+            return Class(thing.__name__, _Members(self, thing), self._dataclass(thing), thing.__qualname__)
+        if isinstance(thing, BaseException):
+            return Error(type(thing).__name__, str(thing))
         if dataclasses.is_dataclass(thing):
             cls = self.value(type(thing))
             assert isinstance(cls, Class)
@@ -128,14 +139,10 @@ class Converter:
         if isinstance(thing, tuple):
             return tuple(map(self.value, thing))
         if type(thing) is dict:
-            copy: object = {self.value(key): self.value(item) for key, item in thing.items()}
-            items = [*thing, *thing.values()]
-        elif type(thing) in (list, set, frozenset):
-            copy, items = type(thing)(map(self.value, thing)), thing
-        else:
-            return Foreign(type(thing).__name__)
-        # Where the container can stand for itself, what compile-time Python does to it reaches the program.
-        return thing if all(self.value(item) is item for item in items) else copy
+            return {self.value(key): self.value(item) for key, item in thing.items()}
+        if type(thing) in (list, set, frozenset):
+            return type(thing)(map(self.value, thing))
+        return Foreign(type(thing).__name__)
 
     def _function(self, function: FunctionType) -> object:
         context_manager = False
@@ -173,6 +180,7 @@ class Converter:
             eq=bool(options and options.eq),
             order=bool(options and options.order),
             generated_init=_is_generated(inspect.getattr_static(cls, "__init__")),
+            shown=[field.name for field in fields if field.repr] if _is_generated(cls.__repr__) else None,
             flaw=dataclass_flaw(cls),
         )
 
@@ -206,29 +214,23 @@ def _library_name(thing: object) -> str | None:
     return name if module == "builtins" else f"{module}.{name}"
 
 
+def _named(name: str) -> object:
+    """The object that a `Builtin` stands for."""
+    first, *path = name.split(".")
+    if first == "ct":
+        root: Any = sys.modules[f"{STAND_IN}._stub"]
+    else:
+        root = sys.modules[first] if first in _LIBRARIES else getattr(sys.modules["builtins"], first, None)
+    if (thing := functools.reduce(lambda owner, step: getattr(owner, step, None), path, root)) is None:
+        raise _NotKnown
+    return thing
+
+
 def _is_generated(member: Any) -> bool:
     """Whether `@dataclass` wrote this method."""
     if not isinstance(member, FunctionType):
         return False
     return bool(inspect.unwrap(member).__code__.co_qualname.startswith("__create_fn__."))
-
-
-class _Proxy:
-    """What real Python can learn of a run-time value."""
-
-    def __init__(self, type_: Any) -> None:
-        self._type = type_
-
-    def __getattr__(self, name: str) -> object:
-        if name not in ("dtype", "shape", "ndim"):
-            raise AttributeError(f"compile-time Python cannot read `{name}` of a run-time value")
-        return len(self._type.shape) if name == "ndim" else getattr(self._type, name)
-
-    def __bool__(self) -> bool:
-        raise TypeError("a run-time value has no truth value at compile time")
-
-    def __repr__(self) -> str:
-        return f"<{self._type}>"
 
 
 class _Attributes(Scope):
@@ -249,10 +251,10 @@ class _Members(Scope):
     def __init__(self, converter: Converter, cls: type) -> None:
         self._converter = converter
         self.name = cls.__name__
+        members = {name: member for base in reversed(cls.__mro__[:-1]) for name, member in vars(base).items()}
         self._members = {
             name: member
-            for base in reversed(cls.__mro__[:-1])
-            for name, member in vars(base).items()
+            for name, member in members.items()
             if not _is_generated(member) and not inspect.ismemberdescriptor(member)
         }
 
@@ -282,15 +284,60 @@ class _Globals(Scope):
     def names(self) -> Iterable[str]:
         return [*self._closure, *self._function.__globals__]
 
-    def run(self, expression: ast.expr, variables: Mapping[str, object]) -> object:
-        used = {node.id for node in ast.walk(expression) if isinstance(node, ast.Name)}
+    def run(
+        self, expression: ast.expr, local: Callable[[str], object], hooks: Hooks, *, iterate: bool = False
+    ) -> object:
+        code, names = _compiled(expression, self._function.__code__.co_filename)
         namespace = dict(self._function.__globals__)
         namespace.update((name, thing) for name, thing in self._closure.items() if thing is not MISSING)
-        code = compile(ast.Expression(expression), self._function.__code__.co_filename, "eval")
         try:
-            namespace.update((name, self._converter.live(variables[name])) for name in used & set(variables))
-            return self._converter.value(eval(code, namespace))
+            for name in names:
+                if (value := local(name)) is not MISSING:
+                    namespace[name] = self._converter.live(value)
         except _NotKnown:
-            return UNKNOWN
+            return MISSING
+        with self._evaluating(hooks):
+            thing = eval(code, namespace)
+            return self._items(thing, hooks) if iterate else self._converter.value(thing)
+        return UNKNOWN
+
+    def _items(self, iterable: Any, hooks: Hooks) -> Iterator[object]:
+        with self._evaluating(hooks):
+            items = iter(iterable)
+        while True:
+            item: object = UNKNOWN
+            with self._evaluating(hooks):
+                if (thing := next(items, MISSING)) is MISSING:
+                    return
+                item = self._converter.value(thing)
+            yield item
+
+    @contextlib.contextmanager
+    def _evaluating(self, hooks: Hooks) -> Iterator[None]:
+        """Around the program's own code. The block is cut short where the hooks give something unknown."""
+        token = proxies.EVALUATION.set((self._converter, hooks))
+        try:
+            yield
+        except _NotKnown:
+            pass
+        except Rejection:
+            raise
         except Exception as error:
             raise Raised(type(error).__name__, str(error)) from None
+        finally:
+            proxies.EVALUATION.reset(token)
+
+
+@functools.lru_cache(maxsize=256)
+def _compiled(expression: ast.expr, filename: str) -> tuple[CodeType, list[str]]:
+    """With the names that it reads from outside, which those of its comprehensions and lambdas are not."""
+    try:
+        codes = [compile(ast.Expression(expression), filename, "eval", dont_inherit=True)]
+    except SyntaxError as error:
+        raise Raised("SyntaxError", error.msg) from None
+    for code in codes:
+        codes += (inner for inner in code.co_consts if isinstance(inner, CodeType))
+    steps = [step for code in codes for step in dis.get_instructions(code)]
+    read = {step.argval for step in steps if step.opname in ("LOAD_NAME", "LOAD_GLOBAL")}
+    bound = {step.argval for step in steps if step.opname in ("STORE_NAME", "STORE_GLOBAL")}
+    return codes[0], sorted(read - bound)

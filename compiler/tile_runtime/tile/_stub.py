@@ -9,7 +9,9 @@ from typing import Any, SupportsIndex
 from tile_compiler import dtypes
 from tile_compiler.dtypes import DType
 from tile_compiler.ops import OPERATIONS
+from tile_compiler.values import Builtin
 from tile_runtime.errors import TileUnsupportedFeatureError
+from tile_runtime.live import proxies
 from tile_runtime.live.marks import BUILTIN_NAMES
 
 _CLASSES = {
@@ -44,10 +46,14 @@ def multicast_array_from_torch_symmetric_memory(tensor: object, group: object) -
 def _stub(full_name: str) -> Any:
     operation, name = OPERATIONS[full_name], full_name.removeprefix("ct.")
 
-    def refuse(*args: object, **kwargs: object) -> None:
-        raise RuntimeError(f"`{full_name}` can only be called inside a kernel")
+    def function(*args: object, **kwargs: object) -> object:
+        if name in _ON_HOST and not any(isinstance(arg, proxies.Proxy) for arg in (*args, *kwargs.values())):
+            return _ON_HOST[name](*args, **kwargs)
+        if proxies.EVALUATION.get(None) is None:
+            raise RuntimeError(f"`{full_name}` can only be called inside a kernel")
+        return proxies.call(Builtin(full_name), args, kwargs)
 
-    stub: Any = _ON_HOST.get(name, refuse)
+    stub: Any = function
     stub.__name__, stub.__qualname__, stub.__module__ = name.rpartition(".")[2], name, "cuda.tile"
     stub.__doc__ = operation.doc
     if operation.is_property:
