@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 Path = tuple[str, ...]  # From a variable inwards: `a.b[0].c` is ("a", "b", ITEM, "c").
 ITEM = ""
 ANY = "*"  # An attribute whose name is computed.
+_DICT = "__dict__"  # In a path: the change goes round `__setattr__`, so it reaches a frozen dataclass.
 _MANY = 16
 _VIEWS = frozenset(["get", "items", "setdefault", "values"])
 _REORDERINGS = frozenset(["enumerate", "list", "reversed", "sorted", "tuple", "zip"])
@@ -75,6 +76,8 @@ def _path(node: ast.expr) -> Path:
             return (*_path(owner), name)
         case ast.Subscript(ast.Call(ast.Name("globals")), key):
             return ("globals", _attribute_named(key))
+        case ast.Call(ast.Name("vars"), [owner]):
+            return (*_path(owner), _DICT)
         case ast.Call(ast.Name("globals")):
             return ("globals", ANY)
         case ast.Subscript(ast.Attribute(attr="modules"), ast.Name("__name__")):
@@ -96,6 +99,9 @@ def _set_by(call: ast.Call) -> Iterator[Path]:
     match call:
         case ast.Call(ast.Name("setattr") | ast.Attribute(attr="setattr" | "object"), [owner, name, _]):
             yield (*_path(owner), _attribute_named(name))
+        case ast.Call(ast.Attribute(attr="__setattr__"), [owner, name, _]):
+            yield (*_path(owner), _attribute_named(name))
+            yield (*_path(owner), _DICT)
         case ast.Call(ast.Name("exec"), [_] | [_, ast.Call(ast.Name("globals"))]):
             yield "globals", ANY
 
@@ -173,8 +179,34 @@ def settled_class(module: Module, name: str, cls: Class, statement: Statement) -
 
 
 def rebound_globals(module: Module) -> frozenset[str]:
-    """Those that are set through `globals()`, or as attributes of the module. Call it through the memo."""
+    """Those that are set through `globals()` or as attributes of the module, or whose objects are changed by
+    force. Call it through the memo."""
     own = set_on(
         ["globals"], (each for word in ("globals", "modules", "exec") for each in module.mentioning(word))
     )
-    return own | module.files.importers.set_on_module(module)
+    return own | _forced(module) | module.files.importers.set_on_module(module)
+
+
+def _forced(module: Module) -> set[str]:
+    """The variables whose objects get `object.__setattr__` or the like, here or in a function they go to."""
+    names, functions = set[str](), set[str]()
+    for statement in {each for word in ("__setattr__", _DICT, "vars") for each in module.mentioning(word)}:
+        roots = {path[0] for path in statement.derived(changes_in).paths if _DICT in path[1:]}
+        parameters = set[str]()
+        for node in ast.walk(statement.node) if roots else ():
+            if isinstance(node, ast.FunctionDef):
+                own = {each.arg for each in ast.iter_child_nodes(node.args) if isinstance(each, ast.arg)}
+                parameters |= own
+                if own & roots and any(map(_forces, ast.walk(node))):
+                    functions.add(node.name)
+        names |= roots - parameters
+    for function in sorted(functions - {"__init__", "__post_init__"}):
+        for statement in module.mentioning(function):
+            names.update(
+                name for name, callee, _ in statement.derived(changes_in).passed if callee == function
+            )
+    return names
+
+
+def _forces(node: ast.AST) -> bool:
+    return getattr(node, "attr", None) in ("__setattr__", _DICT) or getattr(node, "id", None) == "vars"
