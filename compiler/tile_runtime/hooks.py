@@ -16,22 +16,18 @@ from tile_runtime.settings import VARIABLE, Settings
 
 _STAND_IN = "tile_runtime.tile"
 _DISTRIBUTIONS = {"cuda-tile": "1.9.0", "nvidia-cuda-tileiras": "13.5.0"}  # Libraries ask for these.
-# Each module under `cuda.tile`, and those of ours that have its names.
-_MODULES = {
-    "": [_STAND_IN],
-    ".tune": [f"{_STAND_IN}.tune"],
-    ".compilation": [f"{_STAND_IN}.compilation"],
-    "._compile": [f"{_STAND_IN}._compile"],
-    "._bytecode": [f"{_STAND_IN}._compile"] * 2,
-    "._bytecode.version": [f"{_STAND_IN}._compile"],
-    "._stub": [_STAND_IN, f"{_STAND_IN}._stub", "tile_runtime.markers"],
-    "._exception": ["tile_runtime.errors"],
-    **{
-        f"._{name}": [_STAND_IN] * 2
-        for name in ("by_target", "cext", "context", "datatype", "execution", "memory_model", "version")
-    },
-    "._numeric_semantics": ["tile_compiler.enums"],
-}
+_PUBLIC = ("", ".tune", ".compilation")
+_PRIVATE = """annotated_function bytecode by_target cext compile compiler_options context coroutine_util
+    datatype debug dispatch_mode exception execution ir ir2bytecode library_lifecycle load_libcuda
+    memory_model mutex numeric_semantics passes preview_loader stub version"""
+_INSIDE_PACKAGES = ("_bytecode.", "_ir.", "_library_lifecycle.", "_passes.", "compilation._", "tune._")
+# Every private module has the names of all these.
+_SOURCES = ("tile_compiler.enums", "tile_runtime.errors", "tile_runtime.markers", f"{_STAND_IN}._stub")
+
+
+def is_private_module(name: str) -> bool:
+    """`name` is what follows `cuda.tile.`."""
+    return name.startswith(_INSIDE_PACKAGES) or (name[:1] == "_" and name[1:] in _PRIVATE.split())
 
 
 class _StandIn:
@@ -41,7 +37,8 @@ class _StandIn:
         self.settings = settings
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name.startswith("cuda.tile") and name.removeprefix("cuda.tile") in _MODULES:
+        rest = name.removeprefix("cuda.tile")
+        if f"{name}.".startswith("cuda.tile.") and (rest in _PUBLIC or is_private_module(rest[1:])):
             return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
         return None
 
@@ -50,12 +47,16 @@ class _StandIn:
 
     def exec_module(self, module: ModuleType) -> None:
         _activate(self.settings)
-        first, *others = map(importlib.import_module, _MODULES[module.__name__.removeprefix("cuda.tile")])
-        if not others:
-            sys.modules[module.__name__] = first
+        rest = module.__name__.removeprefix("cuda.tile")
+        if rest in _PUBLIC:
+            sys.modules[module.__name__] = ours = importlib.import_module(_STAND_IN + rest)
+            vars(ours).setdefault("__path__", [])  # It has private modules.
             return
-        for source in (first, *others):
+        private = importlib.import_module(f"{_STAND_IN}._private")
+        parent = _STAND_IN + rest.partition("._")[0]
+        for source in (*map(importlib.import_module, (*_SOURCES, parent)), private):
             vars(module).update((name, thing) for name, thing in vars(source).items() if name[:2] != "__")
+        vars(module)["__getattr__"] = lambda name: private._absent(module.__name__, name)
 
 
 class _LastResort:

@@ -131,6 +131,34 @@ def test_the_modules_that_libraries_import(project):
     assert project.run("main.py")[:3] == (0, "", "")
 
 
+def test_private_names_have_their_meaning_or_refuse_when_used(project):
+    script = """
+        import pytest
+        from cuda.tile import _cext
+        from cuda.tile._bytecode import version
+        from cuda.tile._cext import _benchmark, default_tile_context
+        from cuda.tile._execution import TileDispatcher
+        from cuda.tile._ir.ir import Var
+        from cuda.tile.tune._tune_utils import benchmark_with_timeout
+        def annotated(var: Var | None) -> list[Var]: ...
+        assert isinstance(ct.kernel(lambda: None), TileDispatcher) and version.BytecodeVersion.V_13_3
+        assert _cext.get_compute_capability() == (10, 0)
+        config = ct._compile.default_tile_context.config
+        config.compiler_timeout_sec, config.log_cutile_ir = 10, False
+        with ct.compiler_timeout(3):
+            assert default_tile_context.config.compiler_timeout_sec == 3
+        assert config.compiler_timeout_sec == 10 and not config.log_cutile_ir
+        with pytest.raises(NotImplementedError, match="`cuda.tile._cext._benchmark` is private"):
+            _benchmark()
+        with pytest.raises(ImportError):
+            from cuda.tile._stub import a_later_operation
+        with pytest.raises(ImportError):
+            import cuda.tile._nothing
+    """
+    project.write("main.py", script)
+    assert project.run("--arch", "sm_100", "main.py")[:3] == (0, "", "")
+
+
 def run_with_only(project, packages, *arguments):
     """In an environment that has tilescope and these packages, and nothing else."""
     import importlib

@@ -71,3 +71,14 @@ _generated = _dtypes.BY_NAME | _stub.PUBLIC
 globals().update(_generated)
 __all__.extend(_generated)
 _BUILTIN_NAMES.update((id(thing), f"ct.{name}") for name, thing in _stub.PUBLIC.items())
+
+
+def __getattr__(name: str) -> object:
+    """NVIDIA's package has its private modules as attributes."""
+    from importlib import import_module
+
+    from tile_runtime import hooks
+
+    if hooks.is_private_module(name) and hooks.is_installed():
+        return import_module(f"cuda.tile.{name}")
+    raise AttributeError(f"module 'cuda.tile' has no attribute {name!r}")

@@ -14,10 +14,10 @@ import torch
 
 from tile_runtime.torch_shim.marks import CUDA, names_cuda
 
-# A Hopper's, but with few multiprocessors so that persistent grids stay small.
+# An H100's. Host code divides by these, so small numbers would break it.
 _PROPERTIES = SimpleNamespace(
     name="tilescope CPU device",
-    multi_processor_count=4,
+    multi_processor_count=132,
     total_memory=80 << 30,
     L2_cache_size=50 << 20,
     warp_size=32,

@@ -106,7 +106,7 @@ def test_streams_events_and_generators():
     torch.cuda.synchronize()
     assert start.elapsed_time(end) > 0 and torch.cuda.current_stream() != stream
     assert torch.equal(x, torch.randn(4, device="cuda", generator=torch.Generator(device=GPU).manual_seed(1)))
-    assert torch.cuda.get_device_properties(x.device).multi_processor_count > 0
+    assert torch.cuda.get_device_properties(x.device).multi_processor_count // 64 > 0
     with torch.autocast("cuda"):
         assert (x[None] @ x[:, None]).dtype == torch.float16
 
