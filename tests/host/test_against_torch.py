@@ -46,7 +46,8 @@ torch.zeros(A.shape); torch.zeros(N); A.new_ones(N); torch.empty((N, 2), dtype=A
 torch.full([2, N], 0.5); torch.arange(N); torch.eye(3); torch.arange(1, N, 2); torch.tensor([[1, 2.0]])
 torch.tensor(sizes); torch.zeros(*A.shape[:-1], 2); A.to("cpu"); torch.zeros(A.shape[1:])
 torch.zeros(sizes); torch.randint(0, 3, (N,)); torch.cat([A, A]); (A if TEST else A)
-torch.as_tensor(A, dtype=torch.double); A.sum(-1, keepdim=True)
+torch.as_tensor(A, dtype=torch.double); A.sum(-1, keepdim=True); A.mean(); A.amax((0, -1)); A.norm(dim=0)
+torch.sum(A, dim=1); A * A[..., :1]; A[:, None] - A; A @ A; torch.matmul(A.mT, A); torch.eye(N, 2); A @ A[0]
 """
 NUMBERS = """
 3; 48; n; m; A.shape[0]; A.size(-1); A.numel(); A.ndim; A.dim(); len(A); A.stride(0); A.stride()[-1]
@@ -59,12 +60,13 @@ round(N / 4); (N & 6)
 TESTS = """
 flag; not flag; N > 4; N == N; N % 2; A.ndim == 2; A.is_contiguous(); A.dtype == torch.float32
 (TEST and TEST); (TEST or TEST); N in (2, 3, 4); A.shape == A.shape; "m" in table; A.is_floating_point()
-2 < N <= 8; A is A
+2 < N <= 8; A is A; a is b; a is not x
 """
 STATEMENTS = [
     *["a = A", "b = A", "n = N", "m = N"] * 3,
     *["a, b = b, a", "n += N", "a += 1", "sizes.append(N)", "sizes[0] = N", "table['m'] = N", "assert TEST"],
     *["if TEST:\n S\nelse:\n S", "if TEST:\n S", "if TEST:\n return", "for i in range(N % 3):\n S"],
+    *["for i in range(9):\n a = A", "for i in range(N):\n b = A\n S"],
     *[
         "for n in (2, 5):\n S\n if TEST:\n  break",
         "m = 2\nwhile m < n:\n m *= 2",
@@ -75,6 +77,7 @@ STATEMENTS = [
 INPUTS = list(
     itertools.product([(8,), (4, 6), (1, 4), (2, 4, 6)], [torch.float32, torch.int64], [-3, 0, 1, 6], [0, 1])
 )
+DEGENERATE = list(itertools.product([(), (0,)], [torch.float32], [0, 6], [0, 1]))
 
 
 def expand(rng, template, depth=0):
@@ -109,6 +112,9 @@ def observe(source, inputs):
     for shape, dtype, k, flag in inputs:
         with contextlib.suppress(Exception):
             names["run"](torch.ones(shape, dtype=dtype), k, bool(flag))
+        if len(inputs) > 1:  # From out of sight, it need not be contiguous.
+            with contextlib.suppress(Exception):
+                names["run"](torch.ones((*shape, 2), dtype=dtype)[..., 0], k, bool(flag))
     return seen
 
 
@@ -141,7 +147,7 @@ def test_inferred_launches_happen(closed, tmp_path):
     compared = 0
     for seed in range(PROGRAMS):
         rng = random.Random(seed)
-        source, inputs = program(rng), [rng.choice(INPUTS)] if closed else INPUTS
+        source, inputs = program(rng), [rng.choice(INPUTS)] if closed else INPUTS + DEGENERATE
         if not (seen := observe(source, inputs)):
             continue
         if closed:

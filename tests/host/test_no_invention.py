@@ -691,6 +691,72 @@ def inner(x, y, tile=48):
     LAUNCH(x, y, tile)
 def run(n, options, **placement):
     inner(torch.zeros(n, **placement), torch.zeros(n, **placement), **options)
+--- a dummy that is cached
+@functools.cache
+def dummy():
+    return torch.empty(0, device="cuda")
+def run(x, y):
+    LAUNCH(x, y, 64 if dummy() is dummy() else 48)
+--- a dummy that a global is given
+DUMMY = None
+def dummy():
+    global DUMMY
+    DUMMY = torch.empty(0, device="cuda")
+    return DUMMY
+def run(x, y):
+    LAUNCH(x, y, 64 if dummy() is DUMMY else 48)
+--- arrays that may be one
+def run(x, y):
+    a = gpu(4)
+    LAUNCH(x, y, 64 if torch.as_tensor(a) is a else 48)
+    LAUNCH(x, y, 64 if elsewhere.choose(a) is a else 48)
+    LAUNCH(x, y, 64 if a.t().contiguous() is not a.detach() else 48)
+    LAUNCH(x, y, 48 if a.detach() is a else 64)
+--- an array whose type changes in a long loop
+def cast(n):
+    x, y = gpu(512), gpu(512).half()
+    for step in range(n):
+        if step:
+            LAUNCH(x, y, 64)
+        x = x.half()
+def leaving(n):
+    x, y = gpu(512), gpu(512).half()
+    for step in range(1000):
+        if step == n:
+            x = x.half()
+            break
+    LAUNCH(x, y, 64)
+def afterwards(n):
+    x, y = gpu(512), gpu(512).half()
+    while n > 0:
+        n -= 1
+    else:
+        x = x.half()
+    LAUNCH(x, y, 64)
+--- a size that the dtype rules out
+def asserted(x, y):
+    assert x.dtype in (torch.float16, torch.bfloat16)
+    tile = 64 if x.element_size() == 2 else 48
+    LAUNCH(x, y, tile)
+def reverse(x, y):
+    assert x.dtype.itemsize == 4
+    tile = 48 if x.dtype == torch.float16 else 64
+    LAUNCH(x, y, tile)
+--- a method that reads a later value
+TILE = 48
+def run(x, y):
+    tile = 48
+    class Plan:
+        def size(self):
+            return tile
+        def other(self):
+            return TILE
+    tile = TILE = 64
+    LAUNCH(x, y, Plan().size())
+    LAUNCH(x, y, Plan().other())
+--- starred arguments around a known one
+def run(before, after):
+    ct.launch(stream, (8,), copy, (*before, 48, *after))
 --- another function that is called launch
 def run(x):
     elsewhere.launch(stream, 8, copy, [x])

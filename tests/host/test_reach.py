@@ -342,6 +342,108 @@ def run(x, y, tile):
     LAUNCH(x, y, tile)
 def main():
     timed(run, gpu(512), gpu(512), 48)
+--- a dummy that is not the array given
+def run(x, y, offsets=None):
+    dummy = x.new_empty(0)
+    offsets = dummy if offsets is None else offsets
+    LAUNCH(x, y, 64 if dummy is offsets else 48)
+def main():
+    run(gpu(512), gpu(512), gpu(0).int())
+--- a dummy that is a global
+DUMMY = torch.empty(0, device="cuda")
+def run(x, y, offsets=DUMMY):
+    LAUNCH(x, y, 48 if offsets is not DUMMY else 64)
+def main():
+    run(gpu(512), gpu(512), gpu(4).int())
+--- an array that keeps its type through a long loop
+def main():
+    x, y = gpu(512), gpu(512).half()
+    for _ in range(1000):
+        LAUNCH(x, y, 64)
+        x = torch.eye(512, device="cuda") @ x / x.norm()
+--- candidates from keys and a product
+def run(x, y):
+    grid = {"tile": (16, 48), "occupancy": (1, 2)}
+    keys, values = zip(*grid.items())
+    space = [SimpleNamespace(**dict(zip(keys, each))) for each in itertools.product(*values)]
+    ct.tune.exhaustive_search(space, stream, lambda c: (1,), copy, lambda c: (x, y, c.tile))
+--- a product that repeats
+def run(x, y):
+    for rows, columns in itertools.product((3, 16), repeat=2):
+        LAUNCH(x, y, dict([("tile", rows * columns)])["tile"])
+--- an array of torch's for tests
+from torch.testing import make_tensor
+def main():
+    x = make_tensor((512,), dtype=torch.float32, device="cuda", low=0)
+    y = torch.testing.make_tensor(512, dtype=torch.float16, device="cuda")
+    LAUNCH(x, y, 64)
+--- the size of a dtype
+def run(x, y):
+    tile = 48 if x.dtype.itemsize == 2 else 64
+    LAUNCH(x, y, tile)
+--- the size of an element
+def run(x, y):
+    tile = 48 if x.element_size() == 2 else 64
+    LAUNCH(x, y, tile)
+--- the experimental tuner
+try:
+    import cuda.tile_experimental as experimental
+except ImportError:
+    experimental = None
+def run(x, y):
+    experimental.autotune_launch(stream, lambda c: (1,), copy, lambda c: (x, y, c), search_space=[16, 48])
+--- the experimental tuner's last launch
+from cuda.tile_experimental import autotune_launch
+def run():
+    x, y = gpu(64), gpu(64)
+    timed, final = lambda c: (x, y, c), lambda c: (x, y.half(), c)
+    autotune_launch(stream, lambda c: (1,), copy, timed, final, search_space=lambda: [64])
+--- after a starred argument
+def run(arrays):
+    ct.launch(stream, (8,), copy, (*arrays, 48))
+--- before a starred argument
+def run(rest):
+    arrays = (gpu(512), gpu(512).half(), *rest)
+    ct.launch(stream, (8,), copy, tuple(arrays) + (64,))
+--- classes of the launching function
+import enum
+def run(x, y):
+    wide = 48
+    class Size(enum.Enum):
+        WIDE = wide
+    @dataclasses.dataclass
+    class Plan:
+        size: Size = Size.WIDE
+    LAUNCH(x, y, Plan().size.value)
+--- a class of the kernel's factory
+def run():
+    @dataclasses.dataclass(frozen=True)
+    class Box:
+        tile: object
+    @ct.kernel
+    def boxed(X, Y):
+        ct.store(Y, 0, Box(ct.load(X, 0, 16)).tile)
+    ct.launch(stream, (1,), boxed, (gpu(16), gpu(16).half()))
+--- a function that replaces None
+entry = None
+try:
+    def inner(x, y, tile):
+        LAUNCH(x, y, tile)
+    entry = inner
+except ImportError:
+    pass
+def main():
+    entry(gpu(512), gpu(512), 48)
+--- an array interface
+class Buffer:
+    def __init__(self, array):
+        self.__cuda_array_interface__ = {"shape": array.shape, "typestr": array.dtype.str}
+class Half:
+    @property
+    def __cuda_array_interface__(self):
+        return {"shape": (512,), "typestr": "<f2"}
+def main():
+    ct.launch(stream, (8,), copy, (Buffer(np.zeros(512)), Half(), 64))
 --- a fault beside an expected one
 def run(x, y, tile):
     LAUNCH(x, y, tile)

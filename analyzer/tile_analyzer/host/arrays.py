@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING, Any
 
-from tile_analyzer.host import containers, tensors
+from tile_analyzer.host import containers, results, tensors
 from tile_analyzer.host.arithmetic import compute, number
 from tile_analyzer.host.values import (
     CONTIGUOUS,
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 _FILLED = ("empty", "zeros", "ones", "full")
 # The parameters that may be given by position. With none, the sizes come one by one.
 _TORCH: dict[str, tuple[str, ...]] = {
-    **dict.fromkeys(["empty", "zeros", "ones", "rand", "randn"], ()),
+    **dict.fromkeys(["empty", "zeros", "ones", "rand", "randn", "testing.make_tensor"], ()),
     "full": ("size", "fill_value"),
     "empty_strided": ("size", "stride"),
 }
@@ -60,6 +60,10 @@ def call(run: Evaluator, name: str, args: tuple[Any, ...], named: dict[str, Any]
         return maker.sized(function, parameters[function], args)
     if function == "arange" and 1 <= len(args) <= 3 and all(map(may_compute, args)):
         return maker.arange([number(each) for each in args])
+    if function == "eye" and 1 <= len(args) <= 2 and all(map(may_compute, args)) and "M" not in named:
+        return maker.make((number(args[0]), number(named.get("m", args[-1]))), float)
+    if function in ("matmul", "mm", "bmm") and [*map(type, args)] == [Tensor, Tensor] and not named:
+        return results.of_operator(run, "@", *args)
     if name == "torch.randint" and (args or "size" in named):
         return maker.make(tensors.shape_of(run, (named.get("size", args and args[-1]),)), dtypes.int64)
     if function in ("tensor", "as_tensor", "array", "asarray", "from_numpy", "ascontiguousarray") and args:
@@ -69,7 +73,12 @@ def call(run: Evaluator, name: str, args: tuple[Any, ...], named: dict[str, Any]
     if name in ("cupy.random.default_rng", "numpy.random.default_rng"):
         return Builtin(f"{library}.random")
     last = function.rpartition(".")[2]
-    if args and type(args[0]) is Tensor and last in tensors.KEEPING and "dtype" not in named:
+    if (
+        args
+        and type(args[0]) is Tensor
+        and (last in tensors.KEEPING or function in results.REDUCTIONS)
+        and "dtype" not in named
+    ):
         elsewhere = library != "torch" and args[0].device != Device("cuda" if library == "cupy" else "cpu")
         return MISSING if elsewhere else tensors.call_method(run, args[0], last, args[1:], named)
     if library == "torch" and function in _AS_METHODS and args:
@@ -122,6 +131,7 @@ class _Maker:
                 lambda given: self._device(default) if given is None else tensors.device_of(given),
             )
         storage = Storage(run.at(self.node), run.birth()) if empty else Storage()
+        storage.maker = self.node
         plain = named.keys() <= _KNOWN_OPTIONS | {"fill_value", "low", "high", "loc", "scale"}
         return Tensor(dtype, shape, device, storage, CONTIGUOUS if plain else None)
 
@@ -178,6 +188,7 @@ class _Maker:
             run.touch(source)
             model = tensors.tensor_of(run, source, proved=False)
             tensor = self.make(model.shape, model.dtype, model.device)
+            tensor.storage.maker = None  # It may be the very same array.
             tensor.strides = CONTIGUOUS if function == "ascontiguousarray" else None
             return tensor
         shape: list[int] = []

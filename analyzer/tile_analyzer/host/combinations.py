@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from tile_analyzer.host.arithmetic import truth
 from tile_analyzer.host.knowledge import Condition, Knowledge, is_compound, names_in, subject_of
-from tile_analyzer.host.values import CAPABILITY, MURKY, Choice, Pick, Term
+from tile_analyzer.host.values import CAPABILITY, ITEM_SIZE, MURKY, Choice, Pick, Term
 from tile_compiler.symbols import Sym
 
 MAX_PER_SITE = 6
@@ -174,6 +174,10 @@ class Combination:
             if any(
                 "%" in each.text and subject_of(each) != subject and own & names_in(each) for each in known
             ):
+                return False
+        if ".dtype" in subject.text or ITEM_SIZE in subject.text:  # Nor what a dtype says of its size.
+            kin = {name.removesuffix(ITEM_SIZE) if ITEM_SIZE in name else name + ITEM_SIZE for name in own}
+            if any(kin & names_in(each) for each in symbols_in(*[one.test for one in self.knowledge.path])):
                 return False
         way = [part for part in symbols_in(*[each.test for each in self.way]) if not _is_about_gpu(part)]
         return all(

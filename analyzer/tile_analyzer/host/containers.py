@@ -111,6 +111,8 @@ def convert(run: Evaluator, value: Any, kind: type) -> Any:
     """`tuple(value)`, `list(value)` or `set(value)`."""
     if kind is tuple and type(value) is Choice:
         return run.each(value, lambda option: convert(run, option, kind))
+    if kind is tuple and type(value) is Items and any(value.ends):
+        return value
     found = entries(run, value)
     use_up(value)
     if found is None and type(value) is Extent and kind is tuple:
@@ -143,6 +145,29 @@ def extend(run: Evaluator, items: Items, more: Any) -> None:
     items.exact = items.exact and found is not None
     for guard, value in found or ():
         append(run, items, value, guard)
+
+
+def concatenate(run: Evaluator, parts: list[Any], kind: type) -> Any:
+    items = run.new_items(())
+    for part in parts:
+        extend(run, items, part)
+    result = convert(run, items, kind)
+    if kind is tuple and not items.exact:
+        result.ends = _end(run, parts, 0), _end(run, parts[::-1], 1)
+        run.touch(result.ends)
+    return result
+
+
+def _end(run: Evaluator, parts: list[Any], side: int) -> tuple[Any, ...]:
+    """The certain items at the start (0) or the end (1). The parts come in order from that side."""
+    found: tuple[Any, ...] = ()
+    for part in parts:
+        known = exactly(run, part)
+        more = tuple(known) if known is not None else part.ends[side] if type(part) is Items else ()
+        found = more + found if side else found + more
+        if known is None:
+            break
+    return found
 
 
 def length(run: Evaluator, value: Any) -> Any:
@@ -312,11 +337,22 @@ def update(run: Evaluator, table: Table, other: Any) -> None:
     if type(other) is Choice:
         run.each(other, lambda option: update(run, table, option))
         return
+    if type(other) in (tuple, Items) and (pairs := _pairs(run, other)) is not None:
+        for key, value in pairs:
+            store(run, table, key, value)
+        return
     if type(other) is not Table or not other.exact:
         run.escape(table)
     for key, value in list(other.entries.items()) if type(other) is Table else ():
         old = table.entries.get(key, MISSING)
         store(run, table, key, over(value, lambda leaf, old=old: old if leaf is MISSING else leaf))  # type: ignore[misc]
+
+
+def _pairs(run: Evaluator, value: Any) -> list[Any] | None:
+    rows = exactly(run, value)
+    use_up(value)
+    pairs = [pair for row in rows or () if (pair := exactly(run, row)) and len(pair) == 2]
+    return pairs if rows is not None and len(pairs) == len(rows) else None
 
 
 def call_method(

@@ -25,7 +25,7 @@ def escape(run: Evaluator, value: Any) -> None:
 
 def _of_items(run: Evaluator, items: Items) -> list[Any]:
     items.exact = items.exact and items.kind is tuple
-    return [item for _, item in items.entries]
+    return [items.ends, *(item for _, item in items.entries)]
 
 
 def _of_parts(run: Evaluator, owner: Table | Object) -> list[Any]:

@@ -96,7 +96,11 @@ class Evaluator(State):
                 value = fallback(name)
             elif isinstance(scope, Library) and library.knows(dotted := f"{scope.name}.{name}"):
                 value = Builtin(dotted)
-            value = Open(self.fresh_name(name)) if value is UNKNOWN else objects.adopt(self, value, name)
+            value = (
+                objects.open_global(self, scope, name)
+                if value is UNKNOWN
+                else objects.adopt(self, value, name)
+            )
             self.globals[scope, name] = value
         return value
 

@@ -93,13 +93,10 @@ def sequence(run: Evaluator, nodes: list[ast.expr]) -> Any:
             if tuple not in map(type, values) or _weight(values) <= _MAX_WEIGHT
             else run.lose(values, {})
         )
-    items = run.new_items((), tuple)
-    for node in nodes:
-        if type(node) is ast.Starred:
-            containers.extend(run, items, run.evaluate(node.value))
-        else:
-            containers.append(run, items, run.evaluate(node))
-    return containers.convert(run, items, tuple)
+    parts = [
+        run.evaluate(node.value) if type(node) is ast.Starred else (run.evaluate(node),) for node in nodes
+    ]
+    return containers.concatenate(run, parts, tuple)
 
 
 def _weight(values: tuple[Any, ...]) -> int:

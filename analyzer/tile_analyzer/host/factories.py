@@ -1,20 +1,25 @@
-"""Kernels that are defined inside a function, with the values that this call of it gave them."""
+"""Kernels and classes that are defined inside a function, with the values that this call of it gave them."""
 
 from __future__ import annotations
 
 import ast
+from enum import Enum, EnumType
 from typing import TYPE_CHECKING, Any
 
+from tile_analyzer.host import loops, state
 from tile_analyzer.host.combinations import Combination
 from tile_analyzer.host.values import NUMBERS, Closure, FunctionNode, Object, Open
 from tile_analyzer.scopes import HOOKS
 from tile_compiler import pyeval
+from tile_compiler.dtypes import DType
 from tile_compiler.pyeval.objects import Frame
 from tile_compiler.symbols import Kind, Sym, is_power_of_two, symbol
-from tile_compiler.values import UNKNOWN, Builtin, Function, Instance
+from tile_compiler.values import UNKNOWN, Builtin, Class, Function, Instance, Scope
 
 if TYPE_CHECKING:
     from tile_analyzer.host.evaluator import Evaluator
+
+_CONSTANTS = (*NUMBERS, str, type(None), DType, Enum)
 
 
 def export(
@@ -47,6 +52,28 @@ def export(
             value = UNKNOWN
         run.exported[key] = value
     return run.exported[key]
+
+
+def local_class(run: Evaluator, node: ast.ClassDef) -> Any:
+    """Of the variables around it, it sees definitions, and constants unless a method may read them later."""
+    parts = list(ast.walk(node))
+    run.step(len(parts) >> 5)
+    timeless = (Builtin, Class, EnumType, Function, Scope)
+    visible = timeless if any(isinstance(part, FunctionNode) for part in parts) else (*timeless, *_CONSTANTS)
+    captured: dict[str, object] = {}
+    frame: state.Frame | None = run.frame
+    while frame is not None and frame is not run.script:
+        body = getattr(frame.location.node, "body", None)
+        own: dict[str, object] = dict.fromkeys(loops.assigned(body) if type(body) is list else (), UNKNOWN)
+        own |= {
+            name: each if isinstance(each, visible) else UNKNOWN for name, each in frame.variables.items()
+        }
+        captured, frame = own | captured, frame.parent
+    source = run.frame.source
+    try:
+        return pyeval.define(node, source, Frame(run.frame.scope, source, captured), HOOKS)
+    except pyeval.Raised:
+        return UNKNOWN
 
 
 def _in_header(node: FunctionNode) -> set[str]:

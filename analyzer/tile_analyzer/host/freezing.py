@@ -115,8 +115,10 @@ class Freezer:
         """Decides which entries are there."""
         if type(value) is not Items:
             return value
-        if not value.exact:
-            return UNKNOWN
+        if not value.exact:  # Its middle is taken to fill the parameters that its ends leave.
+            first, last = value.ends
+            gap = len(self.kernel.parameters) - len(first + last) if isinstance(self.kernel, Kernel) else -1
+            return (*first, *[UNKNOWN] * gap, *last) if gap >= 0 and (first or last) else UNKNOWN
         return (
             value.kind(each for guard, each in value.entries if self.combination.holds(guard))
             if value.kind is not set

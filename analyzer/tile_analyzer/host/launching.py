@@ -8,7 +8,7 @@ from itertools import combinations
 from math import prod
 from typing import TYPE_CHECKING, Any
 
-from tile_analyzer.host import containers
+from tile_analyzer.host import containers, interfaces
 from tile_analyzer.host.combinations import MAX_PER_SITE, Combination, explore, most_varied
 from tile_analyzer.host.freezing import AS_IS, Freezer
 from tile_analyzer.host.sightings import Sighting
@@ -16,9 +16,12 @@ from tile_analyzer.host.values import (
     Choice,
     Closure,
     Items,
+    Method,
     Object,
+    Partial,
     Table,
     alternatives,
+    over,
     same,
 )
 from tile_compiler.hints import DEFAULT_HINTS
@@ -41,6 +44,7 @@ def call(run: Evaluator, node: ast.AST, /, *args: Any, **named: Any) -> None:
 
 
 def _launch(run: Evaluator, node: ast.AST, grid: Any, kernel: Any, args: Any) -> None:
+    args = interfaces.unwrap(run, args)
     run.launch_count += 1
     run.launched_at = run.steps
     seen: list[tuple[Any, ...]] = []
@@ -75,6 +79,38 @@ def search(
     hints_fn: Any = None,
     **options: Any,
 ) -> Object:
+    """`ct.tune.exhaustive_search`."""
+    config, _ = _try_candidates(run, node, search_space, grid_fn, kernel, args_fn, hints_fn)
+    best = Object(None, {"config": config}, run.birth(), exact=False)
+    return Object(None, {"best": best}, run.birth(), exact=False)
+
+
+def tune_and_launch(
+    run: Evaluator,
+    node: ast.AST,
+    stream: Any,
+    grid_fn: Any,
+    kernel: Any,
+    args_fn: Any,
+    launch_args_fn: Any = None,
+    hints_fn: Any = None,
+    *,
+    search_space: Any,
+    **options: Any,
+) -> Object:
+    """`autotune_launch` of `cuda.tile_experimental`: a search, and then a launch of the best candidate."""
+    if isinstance(search_space, Closure | Function | Method | Partial):
+        search_space = run.call(search_space, (), {}, node)
+    config, grid = _try_candidates(run, node, search_space, grid_fn, kernel, args_fn, hints_fn)
+    final = over(launch_args_fn, lambda given: args_fn if given is None else given)
+    _launch(run, node, grid, kernel, run.call(final, (config,), {}, node))
+    return Object(None, {"tuned_config": config, "grid": grid, "kernel": kernel}, run.birth(), exact=False)
+
+
+def _try_candidates(
+    run: Evaluator, node: ast.AST, search_space: Any, grid_fn: Any, kernel: Any, args_fn: Any, hints_fn: Any
+) -> tuple[Any, Any]:
+    """The candidate that wins, and its grid."""
     candidates = [(each, _settings(each[1])) for each in containers.entries(run, search_space) or []]
     candidates.sort(key=lambda pair: -prod([each for each in pair[1].values() if _is_extent(each)]))
     chosen = most_varied(candidates, lambda pair: _traits(pair[1]), MAX_PER_SITE)
@@ -90,8 +126,7 @@ def search(
         each.searching = True
     if type(config) is Choice:
         config.selector.searched = kernel
-    best = Object(None, {"config": config}, run.birth(), exact=False)
-    return Object(None, {"best": best}, run.birth(), exact=False)
+    return config, grid
 
 
 def _settings(config: Any) -> dict[Any, Any]:

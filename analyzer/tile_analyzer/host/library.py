@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 
 _CAPABILITY = symbol(f"{CAPABILITY}.major"), symbol(f"{CAPABILITY}.minor")
 _STATIC = (*NUMBERS, str, type(None), DType, Enum, EnumType)
+_MAX_REPEAT = 8
 _ITERATORS = {"enumerate", "iter", "map", "reversed", "zip", "itertools.chain", "itertools.product"}
 _TYPES = {"int": (int, bool), "float": (float,), "bool": (bool,), "str": (str,), "tuple": (tuple, Extent)}
 
@@ -169,12 +170,12 @@ def _enumerate(run: Evaluator, values: Any, start: Any = 0) -> Any:
     return run.new_items(enumerate(items, start))
 
 
-def _product(run: Evaluator, *iterables: Any) -> Any:
+def _product(run: Evaluator, *iterables: Any, repeat: Any = 1) -> Any:
     columns = [containers.entries(run, each) for each in iterables]
-    if None in columns:
+    if None in columns or type(repeat) is not int or not 0 <= repeat <= _MAX_REPEAT:
         raise _Unfit
     result = run.new_items(())
-    for row in itertools.islice(itertools.product(*columns), containers.MAX_ITEMS):  # type: ignore[arg-type]
+    for row in itertools.islice(itertools.product(*columns * repeat), containers.MAX_ITEMS):  # type: ignore[arg-type]
         containers.append(run, result, tuple(each for _, each in row), conjoin([guard for guard, _ in row]))
     return result
 
@@ -371,6 +372,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 _CALLERS: dict[str, Callable[..., Any]] = {
     "ct.launch": launching.call,
     "ct.tune.exhaustive_search": launching.search,
+    "cuda.tile_experimental.autotune_launch": launching.tune_and_launch,
     "functools.reduce": _reduce,
     "map": _map,
 }

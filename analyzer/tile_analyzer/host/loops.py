@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from tile_analyzer.host import containers, expressions
+from tile_analyzer.host import containers, expressions, tensors
 from tile_analyzer.host.arithmetic import compute, negate, number
-from tile_analyzer.host.state import Exit, Unreachable
-from tile_analyzer.host.values import Counted, Open, Range, Tensor, may_compute
+from tile_analyzer.host.state import Exhausted, Exit, Unreachable
+from tile_analyzer.host.values import Counted, Open, Range, Tensor, alternatives, may_compute, same
 from tile_analyzer.syntax.chunks import statements_in
 from tile_compiler.symbols import Kind, Sym, is_power_of_two, kind_of, symbol
 
@@ -165,20 +165,37 @@ def _summarize(run: Evaluator, node: ast.AST, statements: list[ast.stmt], body: 
     changes: dict[str, list[ast.AST]] = {}
     for name, statement in _bindings(statements):
         changes.setdefault(name, []).append(statement)
-    before = {name: frame.variables.get(name) for name in changes}
+    before: dict[str, Any] = {name: frame.variables.get(name) for name in changes}
+    # An array that is bound anew is taken to keep its type, until a turn is seen to change that.
+    steady = {name: before[name] for name in changes if _is_rebound_array(before[name], changes[name])}
+    mark, variables, jumps = knowledge.mark(), frame.variables, frame.jumps
+    returns, sightings, changes_before = len(frame.returns), len(run.sightings), run.changes_in_loops
 
     def forget(counting: bool) -> None:
         for name, value in before.items():
-            frame.variables[name] = _on_any_turn(run, name, value, changes[name], node if counting else None)
+            variables[name] = _on_any_turn(run, name, value, changes[name], node if counting else None)
+        variables.update({name: tensors.like(value) for name, value in steady.items()})
 
-    forget(counting=True)
-    mark, variables, jumps = knowledge.mark(), dict(frame.variables), frame.jumps
-    returns, sightings, changes_before = len(frame.returns), len(run.sightings), run.changes_in_loops
-    frame.loops.append(Loop(mark[0]))
-    try:
-        run.sometime(body)
-    finally:
-        frame.loops.pop()
+    def turn_keeps_types() -> bool:
+        forget(counting=True)
+        frame.variables = dict(variables)
+        frame.loops.append(loop := Loop(mark[0]))
+        try:
+            run.sometime(body)
+        except (Exhausted, RecursionError):
+            if steady:  # What was seen rests on a guess.
+                del run.sightings[sightings:]
+            raise
+        finally:
+            frame.loops.pop()
+        ends = [frame.variables, *(each.value for each in loop.breaks + loop.continues)]
+        changed = [name for name in steady if not all(_is_like(end.get(name), steady[name]) for end in ends)]
+        for name in changed:
+            del steady[name]
+        return not changed
+
+    while not turn_keeps_types():
+        del frame.returns[returns:], run.sightings[sightings:]
     if run.changes_in_loops > changes_before:  # What was read held for the first turn, which may not launch.
         for each in run.sightings[sightings:]:
             each.certain &= all(one.required for one in each.conditions[mark[0] :])
@@ -193,6 +210,18 @@ def _summarize(run: Evaluator, node: ast.AST, statements: list[ast.stmt], body: 
         frame.returns[returns:] = [Exit(knowledge.path[frame.start :], run.unknown())]
         knowledge.undo(mark)
         knowledge.assume(left, False)
+
+
+def _is_rebound_array(start: Any, changes: list[ast.AST]) -> bool:
+    return type(start) is Tensor and any(type(each) is not ast.AugAssign for each in changes)
+
+
+def _is_like(value: Any, model: Tensor) -> bool:
+    return all(
+        type(each) is Tensor
+        and same((each.dtype, each.shape, each.device), (model.dtype, model.shape, model.device))
+        for each in alternatives(value)
+    )
 
 
 def _on_any_turn(run: Evaluator, name: str, start: Any, changes: list[ast.AST], loop: ast.AST | None) -> Any:
@@ -234,7 +263,10 @@ def while_statement(run: Evaluator, node: ast.While) -> None:
             turn(lambda: run.execute(node.body))
             if run.launch_count > launches:
                 break
-        _summarize(run, node.test, node.body + node.orelse, body)
+        _summarize(run, node.test, node.body, body)
+        for name in assigned(node.orelse):
+            run.touch(run.frame.variables.get(name))
+            run.frame.variables[name] = run.unknown(name)
         if not any(type(each) is ast.Break for each in statements_in(node)):
             run.knowledge.assume(expressions.test(run, node.test), False, required=True)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING, Any
 
-from tile_analyzer.host import arrays, containers, library, tensors
+from tile_analyzer.host import arrays, containers, interfaces, library, tensors
 from tile_analyzer.host.arithmetic import compute
 from tile_analyzer.host.values import (
     Birth,
@@ -26,6 +26,7 @@ from tile_analyzer.host.values import (
     may_compute,
     over,
 )
+from tile_analyzer.scopes import Module, bindings
 from tile_analyzer.scopes.objects import Kernel
 from tile_compiler.dtypes import DType
 from tile_compiler.pyeval import objects as static
@@ -86,6 +87,20 @@ def adopt(run: Evaluator, value: Any, name: str = "value") -> Any:
     return value
 
 
+def open_global(run: Evaluator, scope: Scope, name: str) -> Any:
+    """One whose value its module cannot tell. It may be a function that replaces a None if imports work."""
+    found = scope.bindings(name) if isinstance(scope, Module) else ()
+    real = [each for each in found if getattr(getattr(each.node, "value", None), "value", ...) is not None]
+    if len(found) > len(real) == 1 and isinstance(scope, Module):
+        [binding] = real
+        function = bindings.evaluate(binding, name, scope.before(binding.statement, binding.node), scope)
+        if isinstance(function, Function):
+            return Choice(run.open_test(name), (function, None))
+    value = Open(run.fresh_name(name))
+    value.moment = 0
+    return value
+
+
 def _record(cls: Any, fields: dict[str, Any]) -> Object:
     record = Object(cls, fields, _AT_IMPORT)
     record.order = tuple(fields)
@@ -128,8 +143,13 @@ def read(run: Evaluator, owner: Any, name: str) -> Any:
         return owner  # Only `ct.kernel` has a use for it, and then makes this kernel again.
     if kind is Device:
         return owner.kind if name == "type" and owner.kind else Open(run.fresh_name(name))
-    if kind is DType and name in ("itemsize", "is_floating_point"):
-        return owner.bitwidth // 8 if name == "itemsize" else owner.is_float
+    if kind is DType or (kind is Sym and owner.text.endswith(".dtype")):
+        if name == "itemsize":
+            return tensors.item_size(run, owner)
+        if name == "str":
+            return interfaces.type_string(run, owner)
+    if kind is DType and name == "is_floating_point":
+        return owner.is_float
     if kind in (Items, Table):
         return Method(owner, name)
     return library.static_attribute(run, owner, name)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from enum import Enum
 from typing import TYPE_CHECKING, Any
 
-from tile_analyzer.host import containers, tensors
+from tile_analyzer.host import containers, results, tensors
 from tile_analyzer.host.arithmetic import compute, conjoin, negate, number
+from tile_analyzer.host.identity import are_distinct
 from tile_analyzer.host.values import (
     NUMBERS,
     Choice,
@@ -39,17 +40,15 @@ def binary(run: Evaluator, op: str, left: Any, right: Any) -> Any:
     if type(right) is Choice and type(left) is not Tensor:
         return run.each(right, lambda option: binary(run, op, left, option))
     if Tensor in (type(left), type(right)):
-        return tensors.elementwise(run, op, left, right)
+        return results.of_operator(run, op, left, right)
     if op == "+" and type(left) is type(right) and type(left) in (tuple, str):
         run.step(len(left) + len(right) >> 4)
         return left + right
     if type(left) in (tuple, Items):
         repeated = op == "*" and type(right) is int and right <= _MAX_REPEAT
         if op == "+" or repeated:
-            joined = run.new_items(())
-            for part in [left] * right if repeated else (left, right):
-                containers.extend(run, joined, part)
-            return containers.convert(run, joined, left.kind if type(left) is Items else tuple)
+            parts = [left] * right if repeated else [left, right]
+            return containers.concatenate(run, parts, left.kind if type(left) is Items else tuple)
     if op == "|" and type(left) is Table:
         union = Table(dict(left.entries), run.birth(), exact=left.exact)
         containers.update(run, union, right)
@@ -72,15 +71,19 @@ def opposite(run: Evaluator, value: Any) -> Any:
 def identical(run: Evaluator, left: Any, right: Any) -> Any:
     if type(left) is Choice:
         return over(left, lambda option: identical(run, option, right))
+    if type(right) is Choice:
+        return over(right, lambda option: identical(run, left, option))
     if left is right:
         return True
+    if left is None:
+        left, right = right, left
     if right is None:
         if type(left) is Open and left.sym.atom is not None and left.sym.atom.op == "name":
             return apply("is", left.sym, None)
         return False
     if isinstance(right, DType | Enum | bool):
         return run.truth(equal(run, left, right))
-    return run.unknown_symbol("identity", Kind.BOOL)
+    return False if are_distinct(left, right) else run.unknown_symbol("identity", Kind.BOOL)
 
 
 def equal(run: Evaluator, left: Any, right: Any) -> Any:
@@ -97,7 +100,7 @@ def equal(run: Evaluator, left: Any, right: Any) -> Any:
     if isinstance(left, _CONSTANTS) and isinstance(right, _CONSTANTS):
         return bool(left == right)
     if Tensor in (type(left), type(right)):
-        return tensors.elementwise(run, "==", left, right)
+        return results.of_operator(run, "==", left, right)
     for one, other in ((left, right), (right, left)):
         if type(one) in (Open, Sym) and isinstance(other, _CONSTANTS):
             return apply("==", number(one), other)

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 MAX_LEVELS = 3  # Of callers, above the function that launches.
 MAX_STATEMENTS = 12  # That are followed up from any one function.
 MAX_USERS = 64  # Of a kernel.
-LAUNCHERS = frozenset(["launch", "exhaustive_search"])
-_SITE = re.compile(r"\b(?:launch|exhaustive_search)\s*\(")
+LAUNCHERS = frozenset(["launch", "exhaustive_search", "autotune_launch"])
+_SITE = re.compile(rf"\b(?:{'|'.join(sorted(LAUNCHERS))})\s*\(")
 
 
 def find_launches(workspace: Workspace, kernel: Kernel, statement: Statement) -> list[Launch]:

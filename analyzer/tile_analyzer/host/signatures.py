@@ -13,7 +13,7 @@ from tile_analyzer.host.knowledge import Knowledge, equalities, names_in, subjec
 from tile_analyzer.host.launch import ArrayFacts, Launch
 from tile_analyzer.host.sightings import Array, Sighting, Untyped
 from tile_analyzer.host.tensors import MAX_RANK
-from tile_analyzer.host.values import ARRAY_TEST, CONTIGUOUS, MURKY, UNIQUE, Extent, Open
+from tile_analyzer.host.values import ARRAY_TEST, CONTIGUOUS, MURKY, UNIQUE, Extent, Open, negation
 from tile_analyzer.rules.premises import Premises, most_ctas
 from tile_compiler.dtypes import NUMERIC, DType, symbolic_dtype
 from tile_compiler.locations import Location
@@ -103,6 +103,7 @@ class _Completion:
             for name, value in self.arguments.items()
         }
         values = {name: value for name, value in values.items() if value is not UNKNOWN}
+        self.hide_tests(values, grid)
         used = {atom.text for each in symbols_of((grid, *values.values())) for atom in _leaves(each)}
         facts = [fact for each in self.facts if type(fact := self.knowledge.simplify(each)) is Sym]
         facts += _divisible_counts(facts)
@@ -248,6 +249,22 @@ class _Completion:
             return number
         return number if kind is Kind.FLOAT and annotation.hint is float else UNKNOWN
 
+    def hide_tests(self, values: dict[str, Any], grid: Any) -> None:
+        """A flag that tests symbols of ours, which the user has no name for, becomes its own symbol."""
+        tests = {
+            name: each for name, each in values.items() if kind_of(each) is Kind.BOOL and _is_computed(each)
+        }
+        named = _names_of((grid, [each for name, each in values.items() if name not in tests]))
+        named |= self.sighting.names.keys()
+        flags: dict[Sym, Any] = {}
+        for name, test in tests.items():
+            marks = [_SERIAL.search(each) if each not in named else None for each in sorted(names_in(test))]
+            # Any other test prints as its parameter, and keeps what it says of the sizes.
+            if any(marks) and (all(marks) or test.atom.op == "not") and test not in flags:
+                flags[test] = symbol(name + "".join(mark[0] for mark in marks if mark), Kind.BOOL)
+                flags[negation(test)] = negation(flags[test])
+            values[name] = flags.get(test, test)
+
     def name_symbols(self, values: Mapping[str, Any], grid: Any, facts: list[Sym]) -> None:
         renamed, variables = self.renamed, self.sighting.names
         scalars = {name: value for name, value in values.items() if type(value) is Sym and value.atom}
@@ -330,6 +347,10 @@ class _Completion:
             if text in counters and text not in swept
         }
         return tuple(found.items())
+
+
+def _is_computed(value: Any) -> bool:
+    return type(value) is Sym and value.atom is not None and value.atom.op != "name"
 
 
 def _dtype_options(facts: list[Sym]) -> dict[Sym, frozenset[DType]]:

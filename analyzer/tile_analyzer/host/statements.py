@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ast
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from tile_analyzer.host import containers, expressions, loops, objects, operators
+from tile_analyzer.host import containers, expressions, factories, loops, objects, operators
 from tile_analyzer.host.state import Exit, Failure, Unreachable
 from tile_analyzer.host.values import Closure, Items, Object, Open, Table, Tensor
 from tile_compiler.pyeval.objects import IMPORTER, Native
@@ -231,6 +232,13 @@ def _define(run: Evaluator, node: ast.FunctionDef) -> None:
     run.frame.variables[node.name] = value
 
 
+def _class(run: Evaluator, node: ast.ClassDef) -> None:
+    if run.frame is run.script:
+        run.frame.variables[node.name] = run.member(run.script_scope or run.frame.scope, node.name)
+    else:
+        run.frame.variables[node.name] = objects.adopt(run, factories.local_class(run, node), node.name)
+
+
 def _import(run: Evaluator, node: ast.Import | ast.ImportFrom) -> None:
     importer = run.frame.scope.lookup(IMPORTER)
     for alias in node.names:
@@ -249,13 +257,15 @@ def _nonlocal(run: Evaluator, node: ast.Nonlocal) -> None:
 
 def _global(run: Evaluator, node: ast.Global) -> None:
     for name in node.names:
-        run.frame.variables[name] = run.read(name)
+        value = run.frame.variables[name] = run.read(name)
+        if type(value) is Open:  # Those that read it later may find something newer.
+            value.moment = math.inf
         if run.script is not None and run.script is not run.frame:
-            run.touch(run.frame.variables[name])
+            run.touch(value)
             run.script.variables[name] = run.unknown(name)
 
 
-def _forget(run: Evaluator, node: ast.ClassDef | ast.AsyncFunctionDef | ast.stmt) -> None:
+def _forget(run: Evaluator, node: ast.stmt) -> None:
     for name in loops.assigned([node]):
         run.frame.variables[name] = run.unknown(name)
 
@@ -284,6 +294,7 @@ STATEMENTS: dict[type, Callable[[Evaluator, Any], Any]] = {
     ast.AsyncWith: _with,
     ast.Match: _match,
     ast.FunctionDef: _define,
+    ast.ClassDef: _class,
     ast.Import: _import,
     ast.ImportFrom: _import,
     ast.Nonlocal: _nonlocal,

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from copy import copy
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from tile_analyzer.host import containers
+from tile_analyzer.host import containers, results
 from tile_analyzer.host.arithmetic import compute, conjoin, number, product
 from tile_analyzer.host.values import (
     ARRAY_TEST,
     CONTIGUOUS,
+    ITEM_SIZE,
     LAZY,
     NUMBERS,
     Choice,
@@ -87,6 +89,7 @@ def tensor_of(run: Evaluator, value: Any, *, proved: bool = True) -> Tensor:
         return unknown(run)
     if value.tensor is None:
         value.tensor = unknown(run, value.name)
+        value.tensor.storage.moment = value.moment
     if proved:
         run.knowledge.assume(array_test(value), required=True)
     return value.tensor
@@ -197,6 +200,8 @@ def read(run: Evaluator, owner: Tensor | Open, name: str) -> Any:
         return tensor.shape
     if name == "dtype":
         return tensor.dtype
+    if name == "itemsize":
+        return item_size(run, tensor.dtype)
     if name == "device":
         return tensor.device or Device(None)
     if name == "ndim":
@@ -236,9 +241,11 @@ def call_method(
             if error.__traceback__ is None or error.__traceback__.tb_next is not None:
                 raise
     if name in KEEPING and "dtype" not in named and "inplace" not in named:
-        return _computed(
+        return computed(
             run, tensor, same_shape=name in _UNARY and {*map(type, args)} <= {*NUMBERS, Sym, tuple}
         )
+    if name in results.REDUCTIONS:
+        return results.of_reduction(run, tensor, name, args, named)
     run.touch(tensor)
     if name.startswith(_RESHAPES_IN_PLACE):
         forget(run, tensor)
@@ -248,7 +255,7 @@ def call_method(
     return like(tensor) if name == "copy" else MISSING
 
 
-def _computed(run: Evaluator, tensor: Tensor, *, same_shape: bool) -> Tensor:
+def computed(run: Evaluator, tensor: Tensor, *, same_shape: bool) -> Tensor:
     result, dtype = unknown(run), run.knowledge.simplify(tensor.dtype)
     result.device, result.shape = tensor.device, tensor.shape if same_shape else result.shape
     if type(dtype) is DType and dtype.is_float and not run.autocast and same_shape:
@@ -476,37 +483,14 @@ def _stride(run: Evaluator, tensor: Tensor, dim: Any = None) -> Any:
     return run.unknown_symbol("stride") if known is None else known
 
 
-def _element_size(run: Evaluator, tensor: Tensor) -> Any:
-    def size(dtype: Any) -> Any:
-        dtype = run.knowledge.simplify(dtype)
-        return (
-            max(dtype.bitwidth // 8, 1)
-            if type(dtype) is DType
-            else symbol(f"{dtype}.itemsize", power_of_two=True)
-        )
+def item_size(run: Evaluator, dtype: Any) -> Any:
+    def size(one: Any) -> Any:
+        one = run.knowledge.simplify(one)
+        if type(one) is DType:
+            return max(one.bitwidth // 8, 1)
+        return symbol(f"{one}{ITEM_SIZE}", power_of_two=True)
 
-    return over(tensor.dtype, size)
-
-
-def elementwise(run: Evaluator, op: str, left: Any, right: Any) -> Tensor:
-    tensor, other = (left, right) if type(left) is Tensor else (right, left)
-    scalar = type(other) in (*NUMBERS, Sym)
-    result = unknown(run)
-    if op != "@" and (scalar or (type(other) is Tensor and same(other.shape, tensor.shape))):
-        result.shape = tensor.shape
-    dtype = run.knowledge.simplify(tensor.dtype)
-    if op in ("==", "<", "<=", ">", ">="):
-        result.dtype = dtypes.bool_
-    elif (
-        type(dtype) is DType
-        and dtype.is_float
-        and not (run.autocast and op in ("@", "**"))
-        and (type(other) in NUMBERS or getattr(other, "dtype", None) is dtype)
-    ):
-        result.dtype = dtype
-    if scalar or same(getattr(other, "device", None), tensor.device):
-        result.device = tensor.device
-    return result
+    return over(dtype, size)
 
 
 def _cast(dtype: DType, run: Evaluator, tensor: Tensor) -> Tensor:
@@ -516,15 +500,15 @@ def _cast(dtype: DType, run: Evaluator, tensor: Tensor) -> Tensor:
 _METHODS: dict[str, Callable[..., Any]] = {
     **{name: partial(_cast, dtype) for name, dtype in _CASTS.items()},
     **dict.fromkeys(["numel", "nelement"], lambda run, tensor: count(run, tensor.shape)),
-    **dict.fromkeys(["detach", "requires_grad_"], lambda run, tensor, *args: tensor),
     **dict.fromkeys(["flatten", "ravel"], _flatten),
     "astype": _astype,
     "clone": lambda run, tensor, **options: like(tensor),
     "contiguous": _contiguous,
     "cpu": lambda run, tensor: _to(run, tensor, "cpu"),
     "cuda": lambda run, tensor, *args, **options: _to(run, tensor, "cuda"),
+    "detach": lambda run, tensor: copy(tensor),
     "dim": lambda run, tensor: containers.length(run, tensor.shape),
-    "element_size": _element_size,
+    "element_size": lambda run, tensor: item_size(run, tensor.dtype),
     "expand": _expand,
     "expand_as": lambda run, tensor, other: _view(tensor, tensor_of(run, other).shape),
     "is_contiguous": lambda run, tensor: tensor.strides is CONTIGUOUS or run.open_test("is_contiguous"),
@@ -532,6 +516,7 @@ _METHODS: dict[str, Callable[..., Any]] = {
     "mT": lambda run, tensor: _transpose(run, tensor, -2, -1),
     "narrow": _narrow,
     "permute": _permute,
+    "requires_grad_": lambda run, tensor, *args: tensor,
     "reshape": lambda run, tensor, *sizes: _reshape(run, tensor, *sizes),
     "reshape_as": lambda run, tensor, other: _reshape(run, tensor, tensor_of(run, other).shape),
     "size": _size,

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterable
+from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple
 from zlib import crc32
 
@@ -23,15 +24,17 @@ UNIQUE = "~"
 
 ARRAY_TEST = "is_array"  # Starts the name of the symbol that says whether an open value is an array.
 CAPABILITY = "compute_capability"  # Starts the names of the GPU's version numbers.
+ITEM_SIZE = ".itemsize"  # Follows the name of a dtype in that of its size.
 MAX_ALTERNATIVES = 256
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _MAX_FORMULA = 48  # Nodes, in a test that is no plain conjunction.
+_MOMENTS = count(1)  # They only say which of two values was there first.
 
 
 class Open:
     """A value from out of sight. It acts as a number, an array or an object, whichever it is used as."""
 
-    __slots__ = ("_sym", "cache", "entries", "fields", "name", "scalar", "tensor")
+    __slots__ = ("_sym", "cache", "entries", "fields", "moment", "name", "scalar", "tensor")
 
     def __init__(self, name: str, sym: Sym | None = None) -> None:
         self.name = name
@@ -41,6 +44,7 @@ class Open:
         self.scalar = False  # An annotation says that it is a number, if not None.
         self.cache = False  # It is a dictionary that holds only `entries`.
         self.tensor: Tensor | None = None
+        self.moment: float = next(_MOMENTS)  # It existed by then.
 
     @property
     def sym(self) -> Sym:
@@ -98,7 +102,7 @@ class Birth(NamedTuple):
 class Items:
     """A list, a set, or what a generator yields. Each entry is there only while its guard holds."""
 
-    __slots__ = ("birth", "entries", "exact", "kind", "once")
+    __slots__ = ("birth", "ends", "entries", "exact", "kind", "once")
 
     def __init__(self, entries: list[tuple[Any, Any]], birth: Birth, kind: type = list) -> None:
         self.entries = entries
@@ -106,6 +110,7 @@ class Items:
         self.kind = kind
         self.exact = True  # False: anything may have happened to it.
         self.once = False  # An iterator, which a second reader finds partly or wholly used up.
+        self.ends: tuple[tuple[Any, ...], tuple[Any, ...]] = (), ()  # Around a tuple's unknown middle.
 
 
 class Table:
@@ -205,7 +210,7 @@ class Extent(NamedTuple):
 class Storage:
     """Memory. `source` is the memory that this one is either a copy of or the same as."""
 
-    __slots__ = ("allocation", "birth", "source", "writes")
+    __slots__ = ("allocation", "birth", "maker", "moment", "source", "writes")
 
     def __init__(
         self, allocation: Location | None = None, birth: Birth | None = None, source: Storage | None = None
@@ -213,6 +218,8 @@ class Storage:
         self.allocation = allocation  # Set only if it was allocated without initial values.
         self.birth = birth
         self.source = source
+        self.moment: float = next(_MOMENTS)  # It existed by then.
+        self.maker: ast.AST | None = None  # The call that made it at that moment, if it is surely new.
         self.writes: list[list[Any]] = []  # For each possible write, the conditions on the way to it.
 
     def origin(self) -> Storage:

@@ -53,8 +53,8 @@ _KNOWN: dict[str, Mapping[str, object]] = {
 _OF_CALLABLES = frozenset(
     {"abc", "collections", "collections.abc", "contextlib", "dataclasses", "enum", "functools", "importlib"}
     | {"itertools", "math", "operator", "types", "typing"}
-    | {"torch", "torch.autograd", "torch.cuda", "torch.nn", "torch.nn.functional"}
-    | {"numpy", "numpy.random", "cupy", "cupy.cuda", "cupy.random"}
+    | {"torch", "torch.autograd", "torch.cuda", "torch.nn", "torch.nn.functional", "torch.testing"}
+    | {"numpy", "numpy.random", "cupy", "cupy.cuda", "cupy.random", "cuda.tile_experimental"}
 )
 # Large, and with no tile code in them.
 _UNREAD = frozenset(
