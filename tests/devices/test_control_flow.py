@@ -128,6 +128,25 @@ def test_blocks_take_different_paths(device, function):
     assert y.tolist() == [function(n) for n in range(50)]
 
 
+def test_a_comprehension_has_its_own_targets(device):
+    @ct.kernel
+    def kernel(Y):
+        k, offset = ct.bid(0), 0
+
+        def outer():
+            return k
+
+        seen = tuple(outer() * 10 + k for k in ct.static_iter((1, 2)))
+        late = tuple((lambda: k + offset) for k in ct.static_iter((3, 4)))  # noqa: B023
+        offset = 100
+        ct.store(Y, (k, 0), seen[0])
+        ct.store(Y, (k, 1), late[0]())
+
+    y = np.zeros((2, 2), "int32")
+    device.launch(2, kernel, y)
+    assert y.tolist() == [[1, 104], [11, 104]]
+
+
 def test_grid_of_three_axes_with_early_return(device):
     @ct.kernel
     def kernel(Y):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 from tile_compiler.frontend.frames import Binding, Frame
@@ -68,12 +68,30 @@ def _free_names(function: ast.FunctionDef | ast.Lambda, outline: Outline) -> set
 
 def returned_from(frame: Frame, result: object) -> object:
     """The result of a call, in which each closure has taken what it needs of that call's variables."""
+    return _moved(frame, result, lambda closure: closure.outliving(frame))
+
+
+def made_by_comprehension(inner: Frame, outer: Frame, node: ast.GeneratorExp, result: object) -> object:
+    """Its closures keep the last values of its targets, and go on reading the variables around it."""
+    parts = (part for clause in node.generators for part in ast.walk(clause.target))
+    targets = {part.id for part in parts if isinstance(part, ast.Name)} & inner.variables.keys()
+
+    def move(closure: Closure) -> Closure:
+        twin = copy.copy(closure)
+        names = sorted(targets & _free_names(closure.node, closure.outline))
+        twin.parent, twin.captured = outer, {name: inner.variables[name] for name in names} | closure.captured
+        return twin
+
+    return _moved(inner, result, move)
+
+
+def _moved(frame: Frame, result: object, move: Callable[[Closure], Closure]) -> object:
     done: dict[int, object] = {}
 
     def visit(value: object) -> object:
         if id(value) not in done:
             done[id(value)] = value  # A closure that captures itself goes on reading the frame.
-            own = value.outliving(frame) if isinstance(value, Closure) and value.parent is frame else value
+            own = move(value) if isinstance(value, Closure) and value.parent is frame else value
             if isinstance(own, Choice):
                 done[id(value)] = Choice(own.condition, visit(own.yes), visit(own.no))
             elif parts := decompose(own):

@@ -266,7 +266,7 @@ def _start(ev: Evaluator, manager: ContextManager) -> tuple[object, Callable[[],
         _run_steps(ev, steps[yields[0] + 1 :])
         ev.frame = outer
 
-    return value, finish
+    return ev.weigh(returned_from(frame, value)), finish
 
 
 @handles(ast.Yield)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import Enum
 from itertools import islice
@@ -13,7 +14,7 @@ from tile_compiler.dtypes import DType
 from tile_compiler.frontend import members, operators
 from tile_compiler.frontend.branches import JUMPED, branch, condition
 from tile_compiler.frontend.choices import settle
-from tile_compiler.frontend.closures import Closure
+from tile_compiler.frontend.closures import Closure, made_by_comprehension
 from tile_compiler.frontend.evaluator import Evaluator, handles
 from tile_compiler.frontend.merging import type_of
 from tile_compiler.frontend.variables import admit, assign, find_local
@@ -307,11 +308,17 @@ def unroll(ev: Evaluator, node: ast.For, call: ast.Call) -> bool:
 
 def comprehension(ev: Evaluator, node: ast.GeneratorExp) -> object:
     collected: list[object] = []
-    saved = ev.frame.variables
-    ev.frame.variables = dict(saved)
-    lost = _collect(ev, node, 0, collected)
-    ev.frame.variables = saved
-    return lost or tuple(collected)
+    outer = ev.frame
+    # A frame of its own, so that the closures from outside it do not see its targets.
+    ev.frame = inner = copy.copy(outer)
+    inner.variables = dict(outer.variables)
+    try:
+        lost = _collect(ev, node, 0, collected)
+    finally:
+        ev.frame = outer
+    if lost or not outer.outline.nested:
+        return lost or tuple(collected)
+    return made_by_comprehension(inner, outer, node, tuple(collected))
 
 
 def _collect(ev: Evaluator, node: ast.GeneratorExp, depth: int, collected: list[object]) -> Unknown | None:
