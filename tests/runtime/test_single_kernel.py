@@ -1,5 +1,6 @@
 """`tile-run file.py::kernel`."""
 
+import math
 import re
 
 import pytest
@@ -183,3 +184,197 @@ def test_an_error_steers_the_guesses():
 
     found = from_body(halves)
     assert (found.missing, found.signature["x"].dtype, found.signature["PARTS"]) == ((), ct.int32, 2)
+
+
+def elements(array):
+    return math.prod(array.shape)
+
+
+def test_guessed_arrays_stay_small_at_any_rank():
+    @ct.kernel
+    def scattered(x, y):
+        i = ct.bid(0) * 64 + ct.arange(64, dtype=ct.int32)
+        ct.scatter(y, (i, i + 1, i + 2, i + 3, i % 16), ct.gather(x, (i, i, i, i, i, i)))
+
+    @ct.kernel
+    def tiled(x, A: ct.Constant, B: ct.Constant, C: ct.Constant, D: ct.Constant, E: ct.Constant):
+        at = (ct.bid(0), ct.bid(1), ct.bid(2), ct.bid(0), ct.bid(1))
+        ct.store(x, at, ct.ones((A, B, C, D, E), x.dtype), check_bounds=False)
+
+    x, y = from_body(scattered).arguments.values()
+    assert max(elements(x), elements(y)) <= 1 << 21
+    assert y.shape[4] <= 16
+    x, *tile = from_body(tiled).arguments.values()
+    assert elements(x) <= 1 << 21
+    assert [size % extent for size, extent in zip(x.shape, tile, strict=True)] == [0] * 5
+
+
+STEPS = """
+@ct.kernel
+def steps(x, out, gain, COUNT: ct.Constant[int]):
+    total = ct.zeros((128, 64), ct.float32)
+    for step in range(COUNT):
+        total += ct.load(x, (ct.bid(0), step), (128, 64))
+    ct.store(out, (ct.bid(0), 0), total * gain)
+
+def host(x, out, gain, rows, depth):
+    ct.launch(0, ({}, ), steps, (x, out, float(gain), {}))
+"""
+
+
+@pytest.mark.parametrize(
+    ("blocks", "count"),
+    [
+        ("rows // 128", "depth // 64"),
+        ("ct.cdiv(rows, 128)", "depth"),
+        ("depth // 1024", "depth // 64"),
+        ("7", "depth * rows // 65536"),
+    ],
+)
+def test_guesses_leave_the_kernel_work_and_the_sanitizer_none(project, blocks, count):
+    project.write("k.py", STEPS.format(blocks, count))
+    status, stdout, stderr, _ = project.run("--sanitize", "k.py::steps")
+    assert (status, stderr) == (0, "")
+    assert "from the launch" in stdout
+    assert "gain=0.5" in stdout
+    assert "min 0, max 0" not in stdout
+
+
+def test_a_loop_in_the_body_gets_a_turn():
+    @ct.kernel
+    def repeat(x, n: ct.Constant[int]):
+        for _ in range(n // 512):
+            ct.atomic_add(x, ct.bid(0), 1)
+
+    assert from_body(repeat).arguments["n"] == 512
+
+
+def test_an_empty_grid_is_pointed_out(project):
+    project.write("k.py", STEPS.format("100 // 128", "2"))
+    status, stdout, _, _ = project.run("k.py::steps")
+    assert (status, "nothing ran" in stdout) == (0, True)
+
+
+def test_a_bare_constant_may_be_an_option():
+    @ct.kernel
+    def widen(x, out, TILE: ct.Constant, tma: ct.Constant, check: ct.Constant, padding: ct.Constant):
+        tile = ct.load(x, ct.bid(0), TILE, allow_tma=tma, padding_mode=padding).astype(ct.float32)
+        ct.store(out, ct.bid(0), tile, allow_tma=tma, check_bounds=check)
+
+    found = from_body(widen)
+    assert found.missing == ()
+    assert found.comments()[0].startswith("# tile-sig: x: float32[M], out: float32[M], TILE=64, tma=False")
+    assert found.arguments["padding"] is ct.PaddingMode.ZERO
+
+
+@pytest.mark.parametrize("index", ["ct.bid(0)", "ct.bid(0) // 2 + 1", "11"])
+def test_a_list_is_as_long_as_the_kernel_needs(project, index):
+    body = f"ct.store(out, ct.bid(0), ct.load(parts[{index}], 0, 16))"
+    project.write("k.py", f"@ct.kernel\ndef stack(parts, out):\n    {body}")
+    status, stdout, _, _ = project.run("--run", "grid=(9,)", "k.py::stack")
+    assert (status, "out: float32[144]: min" in stdout) == (0, True)
+
+
+def test_a_fault_says_that_the_inputs_were_made_up(project):
+    project.write("k.py", "@ct.kernel\ndef check(x):\n    ct.assert_(ct.load(x, ct.bid(0), 16) > 0)")
+    status, _, stderr, report = project.run("k.py::check")
+    assert (status, "tile-run made up" in stderr) == (1, True)
+    assert "# tile-run:" in report["diagnostics"][0]["help"]
+
+
+def test_dtypes_follow_what_is_stored_and_compared():
+    @ct.kernel
+    def classify(x, labels, best, right, half, copy, seed):
+        scores = ct.load(x, (ct.bid(0), 0), (1, 64))
+        found = ct.argmax(scores, 1)
+        ct.store(best, ct.bid(0), found + ct.astype(seed, ct.int32))
+        ct.store(right, ct.bid(0), found == ct.load(labels, ct.bid(0), 1))
+        ct.store(half, (ct.bid(0), 0), scores.astype(ct.float16))
+        ct.store(copy, ct.bid(0), ct.load(labels, ct.bid(0), 1))
+
+    found = [str(each.dtype) for each in from_body(classify).signature.values()]
+    assert found == ["float32", "int32", "int32", "bool_", "float16", "int32", "int32"]
+
+
+def test_integers_that_are_read_as_floats_hold_such_bits(project):
+    source = """
+    @ct.kernel
+    def bits(x, same, value):
+        tile = ct.bitcast(ct.load(x, ct.bid(0), 64), ct.bfloat16)
+        ct.store(same, ct.bid(0), ct.bitcast(tile, ct.uint16))
+        ct.store(value, ct.bid(0), tile)
+    """
+    project.write("k.py", source)
+    chosen, _, value, _ = project.run("k.py::bits").stdout.splitlines()
+    assert chosen.endswith("x: uint16[161], same: uint16[161], value: bfloat16[161]")
+    assert 0.8 < float(value.rpartition("std ")[2]) < 1.2
+
+
+CUPY = """
+import cupy as cp
+from cupyx.scipy import sparse
+
+@ct.kernel
+def count(out):
+    ct.store(out, ct.bid(0), ct.arange(16, dtype=cp.int16))
+
+@cp.fuse(kernel_name="unused")
+def fused(x):
+    return x + 1
+
+def main(x: cp.ndarray | None = None, make=sparse.eye):
+    cp.ones(4)
+"""
+
+
+def test_a_library_that_only_the_host_needs_may_be_missing(project):
+    project.write("cupy/__init__.py", "raise ImportError('no driver')", header="")
+    project.write("cupyx/__init__.py", "import cupy", header="")
+    project.write("k.py", CUPY)
+    assert "out: int16[41]: min 0, max 15" in project.run("k.py::count").stdout
+    assert project.run("--emit", "cuda", "k.py::count", device=None).status == 0
+    project.write("k.py", CUPY + "main()")
+    status, _, stderr, _ = project.run("k.py::count")
+    assert (status, "this program uses CuPy" in stderr) == (2, True)
+    project.write(
+        "k.py", "try:\n    import cupy\nexcept ImportError:\n    pass\nelse:\n    cupy.ones(4)" + FILL
+    )
+    assert project.run("k.py::fill").status == 0
+
+
+@pytest.mark.parametrize("regular", [[], ["pkg"], ["pkg/ops"]])
+def test_relative_imports_in_a_namespace_package(project, regular):
+    for folder in regular:
+        project.write(f"src/{folder}/__init__.py", "", header="")
+    project.write("src/pkg/common.py", "SIZE = 8")
+    project.write("src/pkg/ops/sizes.py", "from ..common import SIZE")
+    first = "from ..common import SIZE" if regular == ["pkg/ops"] else "from .sizes import SIZE"
+    project.write("src/pkg/ops/k.py", f"{first}\nimport pkg.common{FILL}")
+    assert project.run("src/pkg/ops/k.py::fill").status == 0
+
+
+FACTORY = """
+def make(scale):
+    @ct.kernel
+    def inner(x):
+        ct.store(x, 0, ct.full(4, scale, x.dtype))
+    return inner
+"""
+
+
+@pytest.mark.parametrize(
+    ("source", "status", "words"),
+    [
+        (FACTORY, 2, "is made inside `make` (line 5), which gives it `scale`"),
+        (FACTORY.replace("kernel", "kernel(occupancy=scale)").replace("4, scale", "4, 7"), 2, "`scale`"),
+        (FACTORY.replace("4, scale", "4, 7"), 0, "min 7, max 7"),
+        (FACTORY + "my_inner = make(2)", 0, "min 2, max 2"),
+        (FACTORY + "two, three = make(2), make(3)", 0, "this is `two`"),
+        (FACTORY + FACTORY.replace("make", "other"), 2, "is defined at lines 5, 11"),
+        (FACTORY.replace("def make(scale)", "scale = 6\nif __name__ == '__main__'")[:-17], 0, "min 6, max 6"),
+    ],
+)
+def test_a_kernel_that_the_import_does_not_define(project, source, status, words):
+    project.write("k.py", source, header="import cuda.tile as ct\n\n")
+    run = project.run("k.py::inner")
+    assert (run.status, words in run.stdout + run.stderr) == (status, True)

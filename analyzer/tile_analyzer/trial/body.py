@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tile_analyzer.rules.analysis import Analysis
 from tile_analyzer.rules.analysis.algebra import slope
 from tile_analyzer.rules.analysis.indices import (
     BLOCK_IDS,
     ELEMENT_ACCESSES,
+    GRID_SIZES,
     TILE_ACCESSES,
     accessed_tile,
     index_operands,
 )
-from tile_analyzer.rules.analysis.structure import shape_of
+from tile_analyzer.rules.analysis.structure import RECASTS, dtype_of, literal, shape_of, uncast
 from tile_analyzer.rules.premises import Premises
 from tile_compiler.compilation import Compilation
+from tile_compiler.dtypes import AnyDType
 from tile_compiler.enums import PADDING_VALUES
 from tile_compiler.ir.core import WRITES, Kind, Op, Value
 from tile_compiler.symbols import Dim, Sym, apply, atoms, product, substitute, symbol
@@ -37,6 +39,7 @@ class Axis(NamedTuple):
     size: Dim
     extent: int  # How many elements one tile covers.
     moves: bool  # With the block, a loop or data.
+    counted: bool  # By a loop that is told how many tiles to take, and cannot know of a part of one.
 
     @property
     def walk(self) -> tuple[int, Dim]:
@@ -44,8 +47,23 @@ class Axis(NamedTuple):
         return self.extent, _without_lanes(self.position)
 
     @property
+    def period(self) -> int | None:
+        """The number that the position is taken modulo."""
+        atom = self.position.atom if isinstance(self.position, Sym) else None
+        return atom.args[1] if atom and atom.op == "%" and type(atom.args[1]) is int else None
+
+    @property
     def unchecked(self) -> bool:
         return not self.op.attributes["check_bounds"]
+
+    @property
+    def never_ragged(self) -> bool:
+        return self.unchecked or (self.needs_whole and (self.counted or not self.moves))
+
+    @property
+    def must_be_inside(self) -> bool:
+        """Whether the start of the tile must. Only checked elements may lie anywhere."""
+        return self.op.kind in TILE_ACCESSES or self.unchecked
 
     @property
     def needs_whole(self) -> bool:
@@ -67,10 +85,20 @@ class Body:
         self.written = {self._array(op) for op in self.accesses if op.kind in WRITES}
 
     @cached_property
-    def _symbolic_extents(self) -> set[Sym]:
+    def _open_shapes(self) -> list[list[Sym]]:
         types = {value.type for op in self.kernel.body.walk() for value in op.results}
         shapes = (each.shape or () for each in types if isinstance(each, TileType))
-        return {extent for shape in shapes for extent in shape if isinstance(extent, Sym)}
+        return [[extent for extent in shape if isinstance(extent, Sym)] for shape in shapes]
+
+    @cached_property
+    def _symbolic_extents(self) -> set[Sym]:
+        return {extent for shape in self._open_shapes for extent in shape}
+
+    @cached_property
+    def open_rank(self) -> int:
+        """The most symbols that one tile's size is a product of."""
+        degrees = ([max(map(len, extent.terms)) for extent in shape] for shape in self._open_shapes)
+        return max(map(sum, degrees), default=0)
 
     @cached_property
     def extents(self) -> set[str]:
@@ -92,13 +120,40 @@ class Body:
         accesses = (op for op in self.accesses if self._array(op) == name and not op.attributes.get("raw"))
         return next((len(index_operands(op)) for op in accesses), None)
 
-    def priority(self, name: str) -> tuple[bool, int]:
-        """Arrays may share a dtype, so those that need integers choose first."""
-        return name not in self.integers, [*self.types, name].index(name)
+    def priority(self, name: str) -> tuple[bool, bool, int]:
+        """Arrays may share a dtype, so those that need integers choose first, and results last."""
+        return name not in self.integers, name in self.stored, [*self.types, name].index(name)
+
+    @cached_property
+    def stored(self) -> dict[str, AnyDType]:
+        """For an array that is only written, the dtype of its tiles before they are converted to its own."""
+        found: dict[str | None, set[AnyDType]] = {}
+        for op in self.accesses:
+            if op.kind in WRITES and literal(tile := accessed_tile(op)) is None:
+                own = dtype_of(op.operands[0])
+                while dtype_of(tile) == own and tile.op and tile.op.kind in RECASTS:
+                    tile = tile.op.operands[0]
+                found.setdefault(self._array(op), set()).add(dtype_of(tile))
+        read = {self._array(op) for op in self.accesses if op.kind not in WRITES}
+        return {
+            name: each.pop() for name, each in found.items() if name and name not in read and len(each) == 1
+        }
+
+    @cached_property
+    def bitcasts(self) -> dict[str, AnyDType]:
+        """For an array whose elements are bitcast as they are loaded, the dtype that they become."""
+        found = {}
+        for op in self.structure.ops(Kind.BITCAST):
+            value = op.operands[0]
+            while value.op and value.op.kind in RECASTS - {Kind.CONVERT}:
+                value = value.op.operands[0]
+            if value.op and value.op in self.accesses and (name := self._array(value.op)):
+                found[name] = dtype_of(op.results[0])
+        return found
 
     @cached_property
     def integers(self) -> set[str]:
-        """The arguments that indices and loop bounds come from, and the scalars that are compared."""
+        """The arguments that indices and loop bounds come from, and others that are used as integers."""
         roots = [value for op in self.accesses for value in index_operands(op)]
         roots += [value for op in self.structure.ops(Kind.FOR) for value in op.operands[:3]]
         roots += [value for op in self.structure.ops(Kind.ARRAY_SLICE) for value in op.operands[1:]]
@@ -107,6 +162,13 @@ class Body:
             compared = self._sources(op.operands)
             if not any(value.op in self.accesses for value in compared):
                 sources |= compared
+            sides = [uncast(value) for value in op.operands]
+            if op.attributes["fn"] in ("eq", "ne") and any(
+                _is_integer(each) and literal(each) is None for each in sides
+            ):
+                sources.update(sides)  # Labels, say.
+        converted = (op for op in self.structure.ops(Kind.CONVERT) if _is_integer(op.results[0]))
+        sources |= {uncast(op.operands[0]) for op in converted} & self.structure.parameters.keys()
         factors = self._sources(
             [value for op in self.structure.ops(Kind.MMA) for value in op.operands], Kind.COMPARE
         )
@@ -148,12 +210,13 @@ class Body:
                     if indices.varying(lanes)
                     else 1
                 )
-                found.append(
-                    Axis(op, name, axis, position, size, extent, bool(moving) or not isinstance(last, int))
-                )
+                moves = bool(moving) or not isinstance(last, int)
+                stops = (indices.variables[each].stop for each in indices.varying(position, "counter"))
+                counted = any(_is_count(stop) and stop != size for stop in stops)
+                found.append(Axis(op, name, axis, position, size, extent, moves, counted))
         return found
 
-    def limits(self) -> dict[str, Dim]:
+    def limits(self, launched: Sequence[Dim | None]) -> dict[str, Dim]:
         """For a number that bounds the positions on some axis, the value with which it covers that axis."""
         found: dict[str, Dim] = {}
         indices, by_walk = self.indices, {_outline(each.position): each for each in reversed(self.axes)}
@@ -171,14 +234,44 @@ class Body:
                 counter, step = indices.variables[name], slope(each.position, name)
                 bounds = indices.symbols(counter.stop)
                 if len(bounds) == 1 and isinstance(step, int) and step > 0:
-                    counts_tiles = _is_name(counter.stop) and step > 1
-                    found.setdefault(
-                        bounds.pop(), apply("cdiv", each.size, step) if counts_tiles else each.size
-                    )
+                    found.setdefault(bounds.pop(), _covering(counter.stop, each.size, step))
             atom = each.position.atom if isinstance(each.position, Sym) else None
             if atom and atom.op == "%" and _is_name(atom.args[1]):
                 found.setdefault(str(atom.args[1]), each.size)
+        for extent, own in zip(launched, self.grid(), strict=False):
+            atom, mine = (each.atom if isinstance(each, Sym) else None for each in (extent, own))
+            if atom and atom.op in ("cdiv", "//") and _is_name(atom.args[0]):
+                alike = mine and mine.op == atom.op == "cdiv"
+                found.setdefault(
+                    str(atom.args[0]), mine.args[0] if mine and alike else apply("*", own, atom.args[1])
+                )
         return found
+
+    def turns(self) -> list[Dim]:
+        """For each loop that all blocks run alike, how far its counter goes."""
+        loops = self.structure.ops(Kind.FOR)
+        spans = (apply("-", self.indices.of(op.operands[1]), self.indices.of(op.operands[0])) for op in loops)
+        return [span for span in spans if not self.indices.varying(span)]
+
+    def list_indices(self) -> list[Dim]:
+        return [self.indices.of(op.operands[1]) for op in self.structure.ops(Kind.LIST_ITEM)]
+
+    def last(self, position: Dim, blocks: Sequence[int], known: Mapping[str, Any]) -> int | None:
+        """Where a tile starts in the last block and the last turn of each loop."""
+        known = dict(known)
+        for block, size, count in zip(BLOCK_IDS, GRID_SIZES, [*blocks, 1, 1], strict=False):
+            known |= {block.text: count - 1, size.text: count}
+        used = self.indices.closure(position)
+        for name, each in self.indices.variables.items():
+            if name in used and each.kind in ("lane", "counter"):
+                start, stop, step = (substitute(bound, known) for bound in each[1:4])
+                if each.kind == "lane":
+                    known[name] = 0
+                elif each.step in GRID_SIZES and type(stop) is int:  # The blocks take turns.
+                    known[name] = stop - 1
+                elif type(start) is type(stop) is type(step) is int and step > 0 and start < stop:
+                    known[name] = range(start, stop, step)[-1]
+        return found if type(found := substitute(position, known)) is int else None
 
     def grid(self) -> list[Dim]:
         """An extent that nothing tells is a symbol with no value."""
@@ -205,6 +298,25 @@ class Body:
     def _array(self, op: Op) -> str | None:
         parameter = self.structure.parameter(op.operands[0])
         return None if parameter is None or parameter.path[1:] else str(parameter.path[0])
+
+
+def _covering(stop: Dim | None, size: Dim, step: int) -> Any:
+    """The value of the one symbol in a loop's bound with which the loop covers an axis."""
+    atom, tiles = stop.atom if isinstance(stop, Sym) else None, apply("cdiv", size, step)
+    if atom and atom.op == "//" and _is_name(atom.args[0]) and type(atom.args[1]) is int:
+        return apply("*", tiles, atom.args[1])
+    return tiles if atom and atom.op == "name" and step > 1 else size
+
+
+def _is_integer(value: Value) -> bool:
+    return all(each.is_integer for each in dtype_of(value).options)
+
+
+def _is_count(stop: Dim | None) -> bool:
+    """Not a quotient that is rounded up."""
+    return type(stop) is int or (
+        isinstance(stop, Sym) and stop.atom is not None and stop.atom.op in ("name", "//")
+    )
 
 
 def _is_name(dim: Dim | None) -> bool:

@@ -5,12 +5,23 @@ from __future__ import annotations
 import ast
 import itertools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
 from tile_analyzer.trial.body import Axis, Body
-from tile_analyzer.trial.result import Trial, filled, size_atoms, spellable
+from tile_analyzer.trial.result import LIST_LENGTH, Trial, arrays_in, filled, size_atoms, spellable
+from tile_analyzer.trial.sizes import (
+    MAX_ELEMENTS,
+    ROWS,
+    axis_size,
+    elements,
+    fitted,
+    positive,
+    quotients,
+    shrunk,
+    tile_extents,
+)
 from tile_compiler import dtypes
 from tile_compiler.compilation import Compilation
 from tile_compiler.dtypes import DType, SymbolicDType
@@ -21,10 +32,9 @@ from tile_compiler.types import ArrayType, ListType, TileType
 from tile_compiler.values import Function, Typed, Unknown
 
 EQUAL_TILES, RAGGED = "<equal tiles>", "<ragged>"  # Guesses that bear on many values.
-_TILES = (64, 32, 16)  # Equal extents would hide a missing transpose.
 _ANY_SIZE = 100  # For a size that no access says more about.
 _FLAT = 1024  # A longer axis is likely several, flattened.
-_ROWS = 5  # For an axis that is taken one element at a time.
+_LONGEST_LIST = 1024
 _SIZE_NAMES = "MNKPQRSTUVW"
 _KINDS: dict[type | None, Kind] = {bool: Kind.BOOL, int: Kind.INT, float: Kind.FLOAT, None: Kind.NUMBER}
 # For a number of which only the name tells anything.
@@ -34,7 +44,7 @@ _BY_NAME: dict[str, int | float] = {
     r"lat(ency)?(?![a-z])": 2,
     r"group|split|stride|top_?k|per_": 1,
     r"(?<![a-z])sms?(?![a-z])|program": 4,
-    r"heads|batch|experts|^[bh]$": _ROWS,
+    r"heads|batch|experts|^[bh]$": ROWS,
 }
 _T = TypeVar("_T")
 
@@ -49,6 +59,7 @@ class Problem:
         given: Signature,
         values: Mapping[str, object],
         grid: Sequence[Dim | None] | None,
+        facts: Collection[Sym],
     ) -> None:
         self.function = function
         self.annotations = annotations
@@ -57,6 +68,11 @@ class Problem:
         self.derived = {name: value for name, value in values.items() if isinstance(value, Sym)}
         self.signature = {name: filled(value, self.derived) for name, value in given.items()}
         self.sizes = {atom.text for value in given.values() for atom in size_atoms(value)}
+        formulas = [*self.signature.values(), *self.derived.values(), *self.grid]
+        sizes = [size for value in formulas for array in arrays_in(value) for size in array.shape or ()]
+        counts = [*self.grid, *sizes, *(each for value in formulas for each in quotients(value))]
+        needs = (substitute(need, self.derived) for need in [*facts, *positive(counts)])
+        self.needs = [need for need in needs if isinstance(need, Sym)]  # What guesses should make true.
         self.constants = [name for name, annotation in annotations.items() if annotation.constant]
         for name in self.constants:
             if isinstance(self.signature.get(name, TileType(dtypes.int32)), TileType):
@@ -87,7 +103,8 @@ class Chooser:
         self.guessed: dict[str, None] = {}  # Parameters.
         self.written: set[str] = set()  # The keys of dtypes that written arrays have.
         self.known: dict[str, Any] = dict(problem.known)
-        self._tiles = itertools.cycle(_TILES)
+        self.needs = list(problem.needs)
+        self._shaped = 0  # How many tile extents it has chosen.
         signature = dict(problem.signature)
         for name in problem.constants:
             signature[name] = self._constant(name, signature[name])
@@ -102,6 +119,11 @@ class Chooser:
         chosen: _T = self.made.setdefault(key, self.guesses.get(key, likeliest))
         return chosen
 
+    def _settle(self, name: str, likeliest: int | float) -> None:
+        if type(likeliest) is int:
+            likeliest = fitted(name, likeliest, self.needs, self.known)
+        self.known[name] = self._choose(name, likeliest)
+
     def _constant(self, name: str, value: Any) -> Any:
         """Those that neither shape a tile nor pick a branch stay open until the sizes are known."""
         if type(value) is tuple:
@@ -109,17 +131,17 @@ class Chooser:
         if isinstance(value, Typed):
             return self._constant(name, value.value)
         if isinstance(value, SymbolicDType):
-            return self._dtype(name, value, integer=False)
+            return self._dtype(name, value)
         if not isinstance(value, Sym):
             return value
         if value.kind in (Kind.NUMBER, Kind.ANY) and "type" in name.lower():
-            return self._dtype(name, SymbolicDType(name, dtypes.NUMERIC), integer=False)
+            return self._dtype(name, SymbolicDType(name, dtypes.NUMERIC))
         body = self.problem.body(self.problem.signature)
         for atom in atoms(value):
             if atom.text not in self.known:
                 self.guessed[name] = None
                 if (likeliest := self._shaping(atom, body)) is not None:
-                    self.known[atom.text] = self._choose(atom.text, likeliest)
+                    self._settle(atom.text, likeliest)
         result = substitute(value, self.known)
         if isinstance(result, Sym) and not any(atoms(result)):  # It comes from a call that we cannot make.
             self.guessed[name] = None
@@ -135,7 +157,8 @@ class Chooser:
         if atom.kind is Kind.BOOL:
             return False
         if text in body.extents or (text in body.in_extents and (atom.power_of_two or not is_size)):
-            return 32 if self._choose(EQUAL_TILES, False) else next(self._tiles)
+            tiles, self._shaped = tile_extents(body.open_rank), self._shaped + 1
+            return tiles[1 if self._choose(EQUAL_TILES, False) else (self._shaped - 1) % len(tiles)]
         if text in body.in_extents:
             return _ANY_SIZE if self._choose(RAGGED, True) else 128
         return 1 if text in body.switches and not is_size and atom.kind is not Kind.FLOAT else None
@@ -149,16 +172,23 @@ class Chooser:
                 return number
         return 0.5 if atom.kind is Kind.FLOAT else size
 
-    def _dtype(self, name: str, dtype: Any, *, integer: bool) -> DType:
+    def _usual_dtypes(self, name: str, body: Body) -> list[object]:
+        """Those that the kernel's use of an array suggests, likeliest first."""
+        found: list[object] = [dtypes.int32] if name in body.integers else []
+        if isinstance(target := body.bitcasts.get(name), DType):  # Bits pass between floats and integers.
+            found += [
+                dtypes.BY_NAME.get(f"{kind}{target.bitwidth}")
+                for kind in ("float", "uint")[target.is_float :]
+            ]
+        if (stored := body.stored.get(name)) is not None:
+            found.append(stored if isinstance(stored, DType) else self.made.get(f"<{stored.name}>"))
+        return found
+
+    def _dtype(self, name: str, dtype: Any, *usual: Any) -> DType:
         if isinstance(dtype, DType):
             return dtype
         self.guessed[name] = None
-        preferred = (
-            dtypes.int32 if integer else dtypes.float32,
-            dtypes.float32,
-            dtypes.float16,
-            dtypes.int32,
-        )
+        preferred = (*usual, dtypes.float32, dtypes.float16, dtypes.int32)
         likeliest = next((each for each in preferred if each in dtype.options), min(dtype.options, key=str))
         return self._choose(f"<{dtype.name}>", likeliest)
 
@@ -178,14 +208,14 @@ class Chooser:
         return body.types.get(name, TileType(hinted[annotation.hint]))
 
     def _typed(self, name: str, value: Any, body: Body) -> Any:
-        integer = name in body.integers
         if isinstance(value, ArrayType):
             if value.shape is None:
                 rank = body.rank(name)
                 value = value._replace(shape=(None,) * (1 if rank is None else rank), strides=None)
             if name in body.written:
                 self.written.add(f"<{value.dtype}>")
-            return ArrayType(self._dtype(name, value.dtype, integer=integer), value.shape, value.strides)
+            dtype = self._dtype(name, value.dtype, *self._usual_dtypes(name, body))
+            return ArrayType(dtype, value.shape, value.strides)
         if isinstance(value, ListType):
             return ListType(self._typed(name, value.item, body))
         if type(value) is tuple:
@@ -194,7 +224,7 @@ class Chooser:
             return self._typed(name, self._sort(name, body), body)
         if isinstance(value, TileType) and not isinstance(value.dtype, DType):
             self.guessed[name] = None
-            whole = self._choose(f"<{name} is whole>", integer or name in self.problem.sizes)
+            whole = self._choose(f"<{name} is whole>", name in body.integers or name in self.problem.sizes)
             return TileType(dtypes.int32 if whole else dtypes.float32)
         return value
 
@@ -203,22 +233,48 @@ class Chooser:
         problem = self.problem
         signature = self._name_sizes(self.typed)
         body = problem.body(signature)
+        self.needs += positive(body.turns())
         self._choose_sizes(signature, body)
-        for name, size in body.limits().items():
-            if type(limit := substitute(size, self.known)) is int and name not in problem.derived:
-                self.known.setdefault(name, self._choose(name, limit) if name not in self.known else limit)
+        for name, size in body.limits(problem.grid).items():
+            limit = substitute(size, self.known)
+            if type(limit) is int and name not in problem.derived and name not in self.known:
+                self._settle(name, limit)
         signature = {name: self._scalar(name, value) for name, value in signature.items()}
         self.known |= {name: substitute(value, self.known) for name, value in problem.derived.items()}
         for atom in (atom for extent in problem.grid for atom in atoms(extent)):
-            if (number := self._number(atom, 0)) and atom.text not in signature:
-                self.known.setdefault(atom.text, number)
+            if (number := self._number(atom, 0)) and atom.text not in {*signature, *self.known}:
+                self._settle(atom.text, number)
         constants = {name: signature[name] for name in problem.constants}
         trial = Trial(
-            {name: spellable(filled(value, constants), self.known) for name, value in signature.items()},
+            {name: filled(value, constants) for name, value in signature.items()},
             {name: value for name, value in self.known.items() if name not in constants},
             None,
         )
-        return trial._replace(grid=self._grid(trial, body, constants))
+        trial = self._covered(trial._replace(grid=self._grid(trial, body, constants)), body)
+        known = self.known | dict(trial.values)
+        return trial._replace(
+            signature={name: spellable(each, known) for name, each in trial.signature.items()}
+        )
+
+    def _covered(self, trial: Trial, body: Body) -> Trial:
+        """With lists and guessed axes that reach as far as the grid and the loops do."""
+        if not (blocks := trial.blocks):
+            return trial
+        known, values = trial.numbers, dict(trial.values)
+        arrays = list(arrays_in(tuple(trial.signature.values())))
+        given = (*self.typed.values(), *self.problem.derived.values(), *(trial.grid or ()))
+        tied = {atom.text for value in given for atom in atoms(value)}  # Other numbers follow from these.
+        for each in body.axes:
+            name = str(each.size)
+            if name in tied or name not in self.made or name not in values or not each.must_be_inside:
+                continue
+            if (start := body.last(each.position, blocks, known) or 0) >= values[name]:
+                grown = values | {name: start + each.extent}
+                if all(elements(one, grown) <= max(elements(one, values), MAX_ELEMENTS) for one in arrays):
+                    values = grown
+        indices = (body.last(index, blocks, known) or 0 for index in body.list_indices())
+        length = max([LIST_LENGTH, *(index + 1 for index in indices if index < _LONGEST_LIST)])
+        return trial._replace(values=values, list_length=length)
 
     def _grid(self, trial: Trial, body: Body, constants: Signature) -> tuple[Dim, ...] | None:
         """Each extent is the launch's or the run's where that has a value, and else the body's."""
@@ -270,16 +326,15 @@ class Chooser:
         for each in body.axes:
             if isinstance(each.size, Sym) and each.size.atom:
                 accesses.setdefault(each.size.text, []).append(each)
-        for atom in (atom for value in signature.values() for atom in size_atoms(value)):
+        sizes = {}
+        for atom in size_atoms(tuple(signature.values())):
             if atom.text not in self.known:
                 ragged = self._choose(RAGGED, True) and not atom.power_of_two
-                size = (
-                    _size(accesses[atom.text], ragged)
-                    if atom.text in accesses
-                    else self._number(atom) or _ROWS
-                )
-                size = int(size) if ragged else 1 << (int(size) - 1).bit_length()
-                self.known[atom.text] = self._choose(atom.text, size)
+                found = accesses.get(atom.text)
+                size = int(axis_size(found, ragged) if found else self._number(atom) or ROWS)
+                sizes[atom.text] = size if ragged else 1 << (size - 1).bit_length()
+        for name, size in shrunk(sizes, arrays_in(tuple(signature.values())), accesses, self.known).items():
+            self._settle(name, size)
 
     def _scalar(self, name: str, value: Any) -> Any:
         """Gives a constant its value, and moves that of a run-time scalar from the signature to the run."""
@@ -296,7 +351,9 @@ class Chooser:
             value = self.problem.derived.get(name, symbol(name, kind))
         for atom in atoms(value):
             if atom.text not in self.known:
-                self.known[atom.text] = self._choose(atom.text, self._number(atom, largest))
+                # All that `float(gain)` tells of `gain` is that it need not be whole.
+                converted = value.atom and value.atom.op == "float" and value.atom.args[0].atom == atom
+                self._settle(atom.text, self._number(Atom(name, Kind.FLOAT) if converted else atom, largest))
         if isinstance(result := substitute(value, self.known), Sym):
             result = self._choose(name, self._number(Atom(name, result.kind), largest))
         self.known[name] = float(result) if kind_of(value) is Kind.FLOAT else result
@@ -315,13 +372,3 @@ def _indexed_names(function: ast.AST) -> set[str]:
             case ast.Subscript(ast.Name(name), ast.Name() | ast.BinOp() | ast.Call() | ast.Constant(int())):
                 found.append(name)
     return set(found)
-
-
-def _size(accesses: Sequence[Axis], ragged: bool) -> int:
-    """A few tiles where the kernel moves along the axis, and else most of one."""
-    extent = max(each.extent for each in accesses)
-    if not any(each.moves for each in accesses):
-        return extent - (ragged and not any(each.needs_whole for each in accesses)) * (extent * 7 // 32)
-    if extent == 1:
-        return _ROWS
-    return 3 * extent - (ragged and not any(each.unchecked for each in accesses)) * max(extent // 2 - 1, 1)

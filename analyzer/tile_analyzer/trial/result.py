@@ -12,7 +12,14 @@ from tile_compiler.signatures import Signature
 from tile_compiler.symbols import Atom, Dim, atoms, substitute
 from tile_compiler.types import ArrayType, ListType, TileType
 
+LIST_LENGTH = 3  # Unless the kernel needs more.
 _PLAIN_FORMULA = re.compile(r"(?:[-+*%(), \w]|//)*")
+
+
+class SizedList(ListType):
+    """A list as an argument. To the compiler, and in comments, it is the plain type."""
+
+    length = LIST_LENGTH
 
 
 class Trial(NamedTuple):
@@ -22,24 +29,36 @@ class Trial(NamedTuple):
     missing: tuple[str, ...] = ()  # "grid" if nothing tells it; or parameters for which no guess compiles.
     failure: Compilation | None = None  # With nothing missing, no guess is to blame for it.
     origin: str = "its body"
+    list_length: int = LIST_LENGTH
 
     @property
     def arguments(self) -> Signature:
         """With every size and scalar filled in."""
-        return {name: filled(value, self.values, name) for name, value in self.signature.items()}
+        return {name: self._sized(filled(value, self.values, name)) for name, value in self.signature.items()}
+
+    def _sized(self, value: Any) -> Any:
+        if isinstance(value, ListType):
+            value = SizedList(value.item)
+            value.length = self.list_length
+        return tuple(map(self._sized, value)) if type(value) is tuple else value
 
     @property
     def blocks(self) -> tuple[int, ...] | None:
         blocks = tuple(map(self.extent_of, self.grid or ()))
         return tuple(count or 0 for count in blocks) if blocks and None not in blocks else None
 
-    def extent_of(self, extent: Dim | None) -> int | None:
+    @property
+    def numbers(self) -> dict[str, Any]:
+        """By every name that a formula may use."""
         known = dict(self.values)
         for name, value in self.arguments.items():
             known[name] = value
             for axis, size in enumerate(value.shape or () if isinstance(value, ArrayType) else ()):
                 known[f"{name}.shape[{axis}]"] = size
-        count = substitute(extent, known)
+        return known
+
+    def extent_of(self, extent: Dim | None) -> int | None:
+        count = substitute(extent, self.numbers)
         return count if type(count) is int and count >= 0 else None
 
     def comments(self) -> list[str]:
@@ -91,8 +110,12 @@ def _is_plain(size: Dim | None) -> bool:
     return words == {atom.text for atom in atoms(size)} and _PLAIN_FORMULA.fullmatch(str(size)) is not None
 
 
-def size_atoms(value: Any) -> Iterator[Atom]:
+def arrays_in(value: Any) -> Iterator[ArrayType]:
     if isinstance(value, ArrayType):
-        yield from (atom for size in value.shape or () for atom in atoms(size))
+        yield value
     elif isinstance(value, ListType) or type(value) is tuple:
-        yield from (atom for item in value for atom in size_atoms(item))
+        yield from (array for item in value for array in arrays_in(item))
+
+
+def size_atoms(value: Any) -> Iterator[Atom]:
+    return (atom for array in arrays_in(value) for size in array.shape or () for atom in atoms(size))

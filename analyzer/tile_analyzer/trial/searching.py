@@ -13,6 +13,7 @@ from tile_compiler import dtypes
 from tile_compiler.comments.printing import format_signature
 from tile_compiler.compilation import Compilation
 from tile_compiler.dtypes import DType
+from tile_compiler.enums import MemoryOrder, MemoryScope, PaddingMode, RoundingMode
 from tile_compiler.signatures import Annotation, Signature
 from tile_compiler.symbols import Dim, Sym, substitute
 from tile_compiler.values import Function, Unknown
@@ -28,6 +29,11 @@ _USUAL_DTYPES = (
     dtypes.float8_e8m0fnu,
 )
 _USUAL_NUMBERS = (128, 32, 1, 2, 16)
+_NOT_AN_OPTION = re.compile(r"(.* must be (?:True or False|a member of \S+)), not \d+")
+_OPTIONS = {
+    type(member).__name__: member
+    for member in (PaddingMode.ZERO, RoundingMode.RN, MemoryOrder.RELAXED, MemoryScope.DEVICE)
+}
 
 Guesses = Mapping[str, object]
 
@@ -35,7 +41,8 @@ Guesses = Mapping[str, object]
 class _Attempt(NamedTuple):
     chooser: Chooser
     compilation: Compilation
-    broken: list[Sym]  # Facts of the launch that the guesses make false.
+    broken: list[Sym]  # What the launch asserts, or a count needs, and the guesses make false.
+    typed: bool = True  # Its dtypes and tile shapes compile, whatever the other numbers do.
 
     @property
     def merit(self) -> tuple[object, ...]:
@@ -43,7 +50,19 @@ class _Attempt(NamedTuple):
         findings = self.compilation.findings
         places = ([frame.span[1:3] for frame in reversed(each.location.stack())] for each in findings)
         reached = min(places, default=[])
-        return not findings, reached, -len(findings), self.compilation.complete, -len(self.broken)
+        return not findings, self.typed, reached, -len(findings), self.compilation.complete, -len(self.broken)
+
+    @property
+    def complaint(self) -> str | None:
+        """The first error, if it is about a number that stands for an option."""
+        messages = (each.message for each in self.compilation.findings[:1])
+        return next((found[1] for text in messages if (found := _NOT_AN_OPTION.fullmatch(text))), None)
+
+    def beats(self, other: _Attempt) -> bool:
+        """One call may have several options, which are put right one by one."""
+        if self.merit == other.merit and self.complaint and other.complaint:
+            return self.complaint != other.complaint
+        return self.merit > other.merit
 
 
 def complete(
@@ -61,15 +80,16 @@ def complete(
     given |= {
         name: each for name, each in values.items() if name in annotations and not isinstance(each, Sym)
     }
-    problem = Problem(function, annotations, given, values, grid)
+    problem = Problem(function, annotations, given, values, grid, facts)
 
     def attempt(guesses: Guesses) -> _Attempt:
         chooser = Chooser(problem, guesses)
         compilation = problem.compile(chooser.typed)
         if compilation.findings:
-            return _Attempt(chooser, compilation, [])
+            return _Attempt(chooser, compilation, [], typed=False)
         compilation = problem.compile(chooser.trial.arguments)
-        return _Attempt(chooser, compilation, [f for f in facts if substitute(f, chooser.known) is False])
+        broken = [need for need in chooser.needs if substitute(need, chooser.known) is False]
+        return _Attempt(chooser, compilation, broken)
 
     best = attempt({})
     certain = problem.compile({name: filled(each, values) for name, each in given.items()})
@@ -79,7 +99,7 @@ def complete(
     for _ in range(_MAX_ATTEMPTS):
         if (best.compilation.complete and not best.broken) or (change := next(changes, None)) is None:
             break
-        if (other := attempt({**best.chooser.guesses, **change})).merit > best.merit:
+        if (other := attempt({**best.chooser.guesses, **change})).beats(best):
             best, changes = other, _changes(other)
     trial = best.chooser.trial
     if best.compilation.complete:
@@ -97,7 +117,15 @@ def _changes(attempt: _Attempt) -> Iterator[Guesses]:
     named = [dtypes.BY_NAME[word] for word in words if word in dtypes.BY_NAME]
     numbers = dict(sorted(numbers.items(), key=lambda item: str(item[1]) not in words))
     groups = [_number_changes(numbers), _dtype_changes(attempt.chooser, named)]
-    return itertools.chain(*(reversed(groups) if findings[0].rule in _DTYPE_RULES else groups))
+    ordered = reversed(groups) if findings[0].rule in _DTYPE_RULES else groups
+    return itertools.chain(_option_changes(numbers, words), *ordered)
+
+
+def _option_changes(made: Guesses, words: Sequence[str]) -> Iterator[Guesses]:
+    """A bare `ct.Constant` is taken for a number, until an error asks for a flag or a member of an enum."""
+    options = [False] * ("True" in words) + [_OPTIONS[word] for word in words if word in _OPTIONS]
+    suspects = [key for key, value in made.items() if type(value) is int and str(value) in words]
+    return ({key: option} for option in options for key in suspects)
 
 
 def _number_changes(made: Guesses) -> Iterator[Guesses]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import importlib
 import importlib.util
 import os
@@ -16,6 +17,7 @@ from tile_compiler.diagnostics import Diagnostic
 from tile_compiler.locations import Frame, Span
 from tile_compiler.render import harmless, relative_path
 from tile_runtime.commands import WrongCall
+from tile_runtime.commands.absent import importing_without_libraries
 from tile_runtime.device import DeviceUnavailable
 from tile_runtime.errors import TileSyntaxError
 from tile_runtime.reporting import diagnostics_of, exception, is_ours
@@ -76,21 +78,45 @@ def import_file(path: str) -> ModuleType:
     """Within its package if it has one, so that relative imports work."""
     code = compile_file(path)
     file = Path(code.co_filename)
-    root, packages = file.parent, list[str]()
-    while (root / "__init__.py").is_file() and root.name.isidentifier():
-        root, packages = root.parent, [root.name, *packages]
+    root = _import_root(file)
+    packages = file.parent.relative_to(root).parts
     sys.argv[:] = [path]
     sys.path[0] = str(root)
     sys.path.append(os.getcwd())
+    # Any folder that is a package only by its place may be the one that absolute imports start from.
+    sys.path += [str(each) for each in file.parents[: len(packages)] if not (each / "__init__.py").is_file()]
     if packages and file.suffix == ".py" and "." not in file.stem:
-        return importlib.import_module(".".join([*packages, file.stem]).removesuffix(".__init__"))
+        dotted = ".".join([*packages, file.stem]).removesuffix(".__init__")
+        return importing_without_libraries(lambda: importlib.import_module(dotted))
     name = file.stem
     while name in sys.modules:
         name += "_"
-    module = sys.modules[name] = ModuleType(name)
-    module.__file__ = str(file)
-    exec(code, vars(module))
-    return module
+
+    def execute() -> ModuleType:
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = str(file)
+        exec(code, vars(module))
+        return module
+
+    return importing_without_libraries(execute)
+
+
+def _import_root(file: Path) -> Path:
+    """The folder above the file's packages. Relative imports show those that have no `__init__.py`."""
+
+    def above(folder: Path) -> Path:
+        while (folder / "__init__.py").is_file() and folder.name.isidentifier():
+            folder = folder.parent
+        return folder
+
+    root, nodes = above(file.parent), ast.walk(ast.parse(read_file(str(file))))
+    level = max((node.level for node in nodes if isinstance(node, ast.ImportFrom)), default=0)
+    if root in file.parents[level:]:
+        return root
+    # What the file imports may reach higher still, so go as far as `python -m` would.
+    while root.name and "." not in root.name and (root in file.parents[:level] or Path.cwd() in root.parents):
+        root = above(root.parent)
+    return root
 
 
 def supervise(session: Session, work: Callable[[], None]) -> int:
@@ -134,7 +160,7 @@ def _outcome(session: Session, work: Callable[[], None]) -> int:
 def _is_from_cupy(error: BaseException) -> bool:
     """It is not installed, or it has found no GPU."""
     module = error.name if isinstance(error, ImportError) else type(error).__module__
-    return str(module).partition(".")[0] in ("cupy", "cupy_backends")
+    return str(module).partition(".")[0] in ("cupy", "cupyx", "cupy_backends")
 
 
 def _causes(error: BaseException) -> Iterator[BaseException]:
