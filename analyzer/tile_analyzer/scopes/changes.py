@@ -108,7 +108,7 @@ def _set_by(call: ast.Call) -> Iterator[Path]:
 
 def _arguments(call: ast.Call) -> Iterator[tuple[str, str]]:
     callee = getattr(call.func, "id", getattr(call.func, "attr", ""))
-    if callee not in ("launch", "exhaustive_search", "print"):
+    if callee not in ("launch", "exhaustive_search", "autotune_launch", "print"):
         receiver = getattr(call.func, "value", None)
         for each in (receiver, *call.args, *(keyword.value for keyword in call.keywords)):
             if type(each) is ast.Name:

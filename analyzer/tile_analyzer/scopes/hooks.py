@@ -9,6 +9,7 @@ from tile_analyzer.scopes import type_forms
 from tile_analyzer.scopes.libraries import is_modelled, library
 from tile_analyzer.scopes.objects import ByTarget, Kernel
 from tile_compiler import pyeval
+from tile_compiler.hints import DEFAULT_HINTS
 from tile_compiler.pyeval.objects import Partial
 from tile_compiler.values import UNKNOWN, BoundMethod, Builtin, Function, Typed
 
@@ -74,6 +75,10 @@ class ModuleHooks(pyeval.Hooks):
         if name in ("importlib.import_module", "pytest.importorskip") and type(first) is str:
             return library(first) if is_modelled(first) else UNKNOWN
         return UNKNOWN
+
+    def any_keywords(self, callee: Any) -> Mapping[str, Any] | None:
+        takes_hints = getattr(callee, "function", callee) in (Builtin("ct.kernel"), REPLACE_HINTS)
+        return dict.fromkeys(DEFAULT_HINTS, UNKNOWN) if takes_hints else None
 
     def decorated(self, before: object, after: object) -> object:
         # Only a kernel can be launched, so whatever else a decorator does to one, it hands it on.

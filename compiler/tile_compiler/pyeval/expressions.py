@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tile_compiler.pyeval import attributes, calls, library, statements
@@ -168,13 +168,17 @@ def _call(run: Run, frame: Frame, node: ast.Call) -> Any:
     callee = evaluate(run, frame, node.func)
     args = _items(run, frame, node.args)
     kwargs: dict[str, Any] = {}
+    unknown: Mapping[str, Any] = {}
     for keyword in node.keywords:
         value = evaluate(run, frame, keyword.value)
+        if keyword.arg is None and type(value) is not dict and (given := run.hooks.any_keywords(callee)):
+            unknown = given
+            continue
         for name, item in ({keyword.arg: value} if keyword.arg else _mapping(value)).items():
             if type(name) is not str or name in kwargs:
                 raise Raised("TypeError", f"bad or repeated keyword argument {name!r}")
             kwargs[name] = item
-    return calls.call(run, callee, args, kwargs)
+    return calls.call(run, callee, args, {**unknown, **kwargs})
 
 
 def _slice(run: Run, frame: Frame, node: ast.Slice) -> slice:

@@ -35,6 +35,10 @@ class Hooks:
     def call(self, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> object:
         return UNKNOWN
 
+    def any_keywords(self, callee: Any) -> Mapping[str, Any] | None:
+        """What stands for an unknown `**` argument, if the call is worth following without it."""
+        return None
+
     def spent(self, steps: int) -> None:
         """An evaluation has ended, after this much work."""
 
