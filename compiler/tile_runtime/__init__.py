@@ -1,1 +1,4 @@
-"""`tile-run`: runs cuTile programs on a GPU or on the CPU."""
+"""`tile-run`: runs cuTile programs on a GPU or on the CPU.
+
+PYTEST_DONT_REWRITE: otherwise `tile-run -m pytest` gets a warning that this package is already imported.
+"""
