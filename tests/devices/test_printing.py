@@ -49,6 +49,20 @@ def test_on_the_cpu_blocks_print_one_after_another(cpu, capsys):
     assert capsys.readouterr().out.splitlines() == ["1 0", "2 0", "2 1", "3 0", "3 1", "3 2"]
 
 
+def test_an_f_string_in_a_tuple_is_quoted_as_python_would(device, capsys):
+    def show(n):
+        print((f"it's {n}", f"a\\b\n{n}", f"'{n}\""))
+
+    @ct.kernel
+    def kernel(n):
+        show(n)
+
+    show(3)
+    expected = capsys.readouterr().out
+    device.launch(1, kernel, 3)
+    assert capsys.readouterr().out == expected
+
+
 def test_what_was_printed_before_a_failure_appears(device, capsys):
     @ct.kernel
     def kernel(n):

@@ -53,6 +53,15 @@ def _special(b: Builder, value: Instance, name: str) -> object:
     return result
 
 
+def _quoted(text: Text) -> object:
+    """As `repr` quotes and escapes the whole string."""
+    quote = repr("".join(piece for piece in text.key if isinstance(piece, str)))[0]
+    # The other quote in front makes `repr` choose the same one for each piece.
+    other = "'" if quote == '"' else '"'
+    key = tuple(repr(other + piece)[2:-1] if isinstance(piece, str) else piece for piece in text.key)
+    return concatenate([quote, Text(text.items, key), quote])
+
+
 def to_text(b: Builder, value: object, *, quoted: bool = False) -> object:
     """`str(value)`, or `repr(value)` if `quoted`."""
     if isinstance(value, Unknown | Sym):
@@ -60,7 +69,7 @@ def to_text(b: Builder, value: object, *, quoted: bool = False) -> object:
     if isinstance(value, str | Text) and not quoted:
         return value
     if isinstance(value, Text):
-        return concatenate(["'", value, "'"])
+        return _quoted(value)
     if isinstance(value, Typed):
         return UNKNOWN if isinstance(value.value, Sym) else str(value.value)
     if isinstance(value, Value):
