@@ -43,7 +43,7 @@ class Closure(LocalFunction):
     def outliving(self, frame: Frame) -> Self:
         outer = frame.function if isinstance(frame.function, Closure) else None
         twin = copy.copy(self)
-        twin.parent, twin.captured = outer and outer.parent, dict(self.captured)
+        twin.parent, twin.captured = outer.parent if outer else None, dict(self.captured)
         for name in sorted(_free_names(self.node, self.outline) - self.captured.keys()):
             if name in frame.variables or name in frame.outline.locals:
                 twin.captured[name] = frame.variables.get(name, (UNBOUND, self.node))

@@ -41,6 +41,7 @@ from tile_compiler.values import (
     Builtin,
     Class,
     Descriptor,
+    Foreign,
     Function,
     Instance,
     Scope,
@@ -102,6 +103,8 @@ def _of_class(ev: Evaluator, cls: Class, receiver: Instance | None, name: str) -
             return UNKNOWN
         raise _missing(receiver or cls, name, [*cls.members.names(), *(receiver.fields if receiver else ())])
     if isinstance(member, Descriptor):
+        if member.cached:
+            return admit(Foreign("cached_property"), f"{cls.name}.{name}")
         if member.kind == "property":
             return ev.call(member.function, (receiver,)) if receiver else UNKNOWN
         if member.kind == "classmethod":
