@@ -243,6 +243,7 @@ def test_wrapping_on_purpose_is_silent(cpu):
         ct.store(Y, 0, mixed)
         ct.store(Y, 0, ct.gather(X, mixed % 9) + ct.gather(X, (mixed >> 8) & 7))
         ct.store(Y, 0, ct.gather(X, ct.int64(seed) * 1664525))
+        ct.store(Y, ct.wrapping_mul(seed, 2**30), ct.load(X, 0, 8))
     """
     launch(cpu, body, seed=123456, X=ones(9), Y=ones(8))
 

@@ -27,7 +27,7 @@ class Kind(StrEnum):
     GRID_SIZE = auto()  # () {axis}
 
     # Elementwise. Tile operands have the result's shape. `rounding` (a RoundingMode), `flush_to_zero` and
-    # `propagate_nan` are present only where the user set them.
+    # `propagate_nan` are present only where the user set them. So is BINARY's `wraps`: overflow is meant.
     UNARY = auto()  # (x) {fn in UNARY_FUNCTIONS, rounding?, flush_to_zero?}
     BINARY = auto()  # (x, y) {fn in BINARY_FUNCTIONS, rounding?, flush_to_zero?, propagate_nan?}: one dtype.
     COMPARE = auto()  # (x, y) {fn: eq ne lt le gt ge}: one dtype in, bool_ out. Only `ne` holds for NaN.

@@ -196,7 +196,7 @@ def _arithmetic(op: Op, fn: str, dtype: DType) -> None:
 
 
 @_rule(Kind.UNARY, "1", 1, "fn rounding? flush_to_zero?")
-@_rule(Kind.BINARY, "2", 1, f"fn {_FLOAT_OPTIONS}")
+@_rule(Kind.BINARY, "2", 1, f"fn {_FLOAT_OPTIONS} wraps?")
 def _elementwise(op: Op) -> None:
     result = _tile(op.results[0])
     _all_are(op.operands, result)

@@ -251,10 +251,8 @@ def _apply(b: Builder, fn: str, x: Operand, y: Operand, dtype: AnyDType, options
         result = derive(b, Kind.COMPARE, TileType(bool_, shape), *operands, fn=fn)
         _needs_arithmetic(b, result, dtype, "be compared")
         return result
-    if options:
-        if not _may_fold(x, y):
-            check_options(fn, options, dtype, x, y)
-        options = {name: value for name, value in options.items() if name != "wraps"}
+    if options and not _may_fold(x, y):
+        check_options(fn, options, dtype, x, y)
     result = derive(b, Kind.BINARY, TileType(dtype, shape), *operands, fn=fn, **options)
     if fn == "cdiv" and not may_be(dtype, INTEGERS) and not result.maybe_constant:
         b.backend_fault(

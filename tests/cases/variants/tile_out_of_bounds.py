@@ -391,3 +391,10 @@ def launches(x, y, starts, lengths):
     ct.launch(stream, (ct.cdiv(n, 64),), next_tile_in_every_block, (x, y, 64))
     ct.launch(stream, (5,), two_tiles_for_each_block, (torch.empty(576, device="cuda"), 64))
     ct.launch(stream, (16,), flat_grid_with_swapped_coordinates, (torch.empty(64, 256, device="cuda"), 32))
+
+
+# tile-sig: X: float32[260], Y: float32[8]
+@ct.kernel
+def indices_that_wrap_on_purpose(X, Y):
+    ct.store(Y, X.shape[0].astype(ct.int8), 1.0)
+    ct.store(Y, ct.wrapping_mul(X.shape[0], 2**30), 1.0)

@@ -78,6 +78,19 @@ def accessed_tile(op: Op) -> Value:
     return op.operands[1 if op.kind is Kind.STORE else 2]
 
 
+def _is_meant_to_wrap(op: Op) -> bool:
+    """`ct.wrapping_add` and its kin, and a conversion to a dtype that is too narrow for an index."""
+    if op.kind is not Kind.CONVERT:
+        return "wraps" in op.attributes
+    source, target = dtype_of(op.operands[0]), dtype_of(op.results[0])
+    return (
+        type(source) is DType
+        and type(target) is DType
+        and target.is_integer
+        and target.bitwidth < min(source.bitwidth, 32)
+    )
+
+
 class Indices:
     def __init__(self, structure: Structure, premises: Premises) -> None:
         self.structure = structure
@@ -200,7 +213,7 @@ class Indices:
 
     def _elementwise(self, op: Op, lanes: Lanes) -> Dim | None:
         kind, fn = op.kind, op.attributes.get("fn")
-        if not all(map(may_be_integer, op.operands)) or kind is Kind.BITCAST:
+        if not all(map(may_be_integer, op.operands)) or kind is Kind.BITCAST or _is_meant_to_wrap(op):
             return None
         parts = [self.at(operand, aligned(operand, lanes)) for operand in op.operands]
         is_bool = dtype_of(op.results[0]) is bool_

@@ -47,7 +47,7 @@ def discarded_result(analysis: Analysis) -> Iterator[Hazard]:
         name = _likely_target(tiles, expression)
         yield Hazard(
             location,
-            "this computes a new tile and drops it" + (f": `{name}` keeps its old value" if name else ""),
+            "this computes a new value and drops it" + (f": `{name}` keeps its old value" if name else ""),
             help=f"assign the result: `{name or 'name'} = ...`",
             fix=_assignment(location, name) if name else None,
         )

@@ -157,7 +157,7 @@ def _products(analysis: Analysis, offset: Value) -> Iterator[tuple[Op, int]]:
             sources, divisor = [op.operands[0]], divisor * number
         else:
             sources = []
-            if fn in ("mul", "shl"):
+            if fn in ("mul", "shl") and "wraps" not in op.attributes:
                 yield op, divisor
         pending += [(source, divisor) for source in reversed(sources) if source not in seen]
         seen.update(sources)

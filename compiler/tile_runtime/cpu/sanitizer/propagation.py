@@ -40,6 +40,7 @@ def inherited(
         not target.is_signed
         or op.kind in (Kind.BITCAST, Kind.REPACK)
         or op.attributes.get("fn") in _FORGIVE_OVERFLOW
+        or "wraps" in op.attributes
     ):
         combined = np.where(having(combined, Trouble.OVERFLOW), 0, combined)
     if source.is_float and (target.is_float or target.is_bool) and len(op.results) == 1:
@@ -100,7 +101,7 @@ def earned(
     elif fn in ("floordiv", "cdiv", "mod"):
         if not tiles[1].all():
             yield Trouble.DIVISION, spread(tiles[1] == 0, result.shape[1:], len(result))
-    elif dtype.is_signed and dtype.bitwidth >= 32:
+    elif dtype.is_signed and dtype.bitwidth >= 32 and "wraps" not in op.attributes:
         if op.kind is Kind.BINARY and fn in ("add", "sub", "mul", "shl"):
             x, y = (tile.astype(np.float64) for tile in tiles)
             true = x + y if fn == "add" else x - y if fn == "sub" else x * (y if fn == "mul" else np.exp2(y))
