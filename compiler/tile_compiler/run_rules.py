@@ -7,7 +7,7 @@ RUN_RULES = {
     "data-race": "Two blocks touch one element, at least one writes, and nothing orders them.",
     "undefined-value": "Undetermined padding reaches a store, a branch or an assert.",
     "index-overflow": "An index wrapped around in its integer type.",
-    "false-assumption": "A value is not the multiple that `ct.assume_divisible_by` promises.",
+    "false-assumption": "A value breaks the promise of `ct.assume_divisible_by`, or a `range` counts down.",
     "nan-produced": "An operation made a NaN from operands that had none.",
     "deadlock": "Every block that is left waits for something that no block will do.",
     "hardware-fault": "The GPU stopped the kernel, for instance at an illegal address.",

@@ -253,6 +253,12 @@ def test_a_false_assumption(cpu):
     launch(cpu, "ct.store(Y, 0, ct.assume_divisible_by(n, 16))  # false-assumption", n=24, Y=ones(1))
 
 
+def test_a_range_that_counts_down(device):
+    body = "for i in range(6, 0, step):{}\n    ct.store(Y, 0, 1.0)"
+    launch(device, body.format(""), step=2, Y=ones(1))
+    launch(device, body.format("  # false-assumption"), step=-2, Y=ones(1))
+
+
 LOCKED = """
     while ct.atomic_cas(Lock, 0, 0, 1, {}) == 1:
         pass

@@ -182,6 +182,13 @@ class _Checker:
         message = f"{{0}} is assumed to be divisible by {divisor}, and is not"
         self.require(self.build.compare("eq", rest, 0), [value], message, "false-assumption")
 
+    def loop(self, op: Op) -> None:
+        build, (start, stop, step) = self.build, op.operands[:3]
+        if not made_by(step, Kind.CONSTANT):
+            fine = build.binary("or", build.compare("ge", step, 0), build.compare("le", start, stop))
+            message = "the step of a `range` is assumed to be positive, and is {0}"
+            self.require(fine, [step], message, "false-assumption")
+
 
 _CHECKS: dict[Kind, Callable[[_Checker, Op], None]] = {
     **dict.fromkeys(ACCESSES, _Checker.access),
@@ -190,6 +197,7 @@ _CHECKS: dict[Kind, Callable[[_Checker, Op], None]] = {
     Kind.INSERT: _Checker.sub_tile,
     Kind.LIST_ITEM: _Checker.list_item,
     Kind.ASSUME: _Checker.assumption,
+    Kind.FOR: _Checker.loop,
 }
 
 

@@ -59,9 +59,18 @@ def _check_assumption(group: Group, op: Op, x: Tile) -> None:
         raise fault(group, op, lane, "false-assumption", message)
 
 
+def _check_step(group: Group, op: Op, start: Tile, stop: Tile, step: Tile) -> None:
+    descending = (step < 0) & (start > stop)
+    if descending.any():
+        lane = first_lane(group, descending)
+        message = f"the step of a `range` is assumed to be positive, and is {lane.of(step)}"
+        raise fault(group, op, lane, "false-assumption", message)
+
+
 CHECKS: dict[Kind, Callable[..., None]] = {
     Kind.ARRAY_SLICE: _check_slice,
     Kind.EXTRACT: _check_sub_tile,
     Kind.INSERT: _check_sub_tile,
     Kind.ASSUME: _check_assumption,
+    Kind.FOR: _check_step,
 }
