@@ -132,18 +132,24 @@ class Importers:
     def _users(self, module: Module, name: str, wanted: Callable[[Module], bool] | None) -> Iterator[Module]:
         keys = (name, module.name, f"*{module.name}", "*" if module.is_package else name)
         package = module.imports.outermost_package()
-        for user in map(self._files.module, self._importing(module, *keys)):
-            # From outside, a package is reached by its name.
-            if package and not (
-                user.path.startswith(package + os.sep) or _contains(user, os.path.basename(package))
-            ):
-                continue
+        paths = {path for key in keys for path in self._memo.get(self._reaching, package, key)}
+        for user in map(self._files.module, sorted(paths - {module.path})):
             if not _contains(user, name):
                 continue
             if (user.is_package or not wanted or self._memo.get(wanted, user)) and _imports(
                 user, name, module
             ):
                 yield user
+
+    def _reaching(self, package: str | None, key: str) -> list[str]:
+        """The files with this key that may import from the package. From outside, that takes its name."""
+        return [
+            path
+            for path in sorted(self._with_key(key))
+            if not package
+            or path.startswith(package + os.sep)
+            or _contains(self._files.module(path), os.path.basename(package))
+        ]
 
     def _with_key(self, key: str) -> Collection[str]:
         if self._keys is None:
@@ -200,7 +206,7 @@ class Importers:
 
 def _contains(module: Module, word: str) -> bool:
     module.document.watch(word, "words")
-    return word in module.text or not module.text.isascii()
+    return word in module.document.normalized
 
 
 def _may_change(text: str, word: str, depth: int = 1) -> bool:

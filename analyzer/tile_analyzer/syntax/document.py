@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+import unicodedata
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -96,12 +97,18 @@ class Document:
     def lines(self) -> list[str]:
         return self.text.split("\n")
 
+    @cached_property
+    def normalized(self) -> str:
+        """With each identifier spelt as Python takes it."""
+        return unicodedata.normalize("NFKC", self.text)
+
     def update(self, text: str) -> str:
         """Returns a text that holds all that went and all that came."""
         if text == self.text:
             return ""
         before, self.text = self.text, text
         lines = vars(self).pop("lines", None)
+        vars(self).pop("normalized", None)
         self.memo.touch(self.edited)
         if self._chunks is None:
             for state in [state for watched in self._words.values() for state in watched.values()]:
@@ -216,7 +223,7 @@ class Document:
     def mentioning(self, word: str, among: Among = "words") -> tuple[Statement, ...]:
         """Only the chunks that have the word `among` those are parsed and searched."""
         self.watch(word, among)
-        if self._chunks is None and word not in self.text and self.text.isascii():
+        if self._chunks is None and word not in self.normalized:
             return ()
         chunks = self._cut()
         if among == "bindable":
