@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Hashable
 from importlib.util import decode_source
 from pathlib import Path
 from urllib.parse import quote
@@ -82,6 +83,12 @@ class Documents:
         return types.Range(
             document.position(span.line, span.column), document.position(span.end_line, span.end_column)
         )
+
+    def footing(self, span: Span) -> Hashable:
+        """All that its location and its excerpt depend on."""
+        document = self.at(span.path, span.line)
+        first, last = span.line - 1 - document.offset, span.end_line - 1 - document.offset
+        return span, document.uri, first, document.line(first), document.line(last)
 
     def excerpt(self, span: Span) -> str:
         """From the span's first line."""

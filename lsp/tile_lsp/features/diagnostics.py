@@ -18,6 +18,8 @@ from tile_lsp.server import Server
 from tile_lsp.session import Session
 from tile_lsp.text import Document
 
+_MAX_CONVERTED = 1000
+
 
 class _Report(NamedTuple):
     """What the client has, or can fetch, for one URI."""
@@ -50,6 +52,7 @@ class Reporter:
         self._ids = map(str, count())
         self._results: dict[str, FileResult] = {}
         self._looks: dict[str, tuple[object, object]] = {}
+        self._converted: dict[object, tuple[Diagnostic, types.Diagnostic]] = {}
         self._stale: set[str] = set()  # The kinds of things that the client must fetch again.
 
     def update(self) -> None:
@@ -110,12 +113,23 @@ class Reporter:
         items.update((part, []) for part in documents.parts.get(path, ()))
         for found in findings:
             span = next(frame.span for frame in found.stack if frame.span.path == path)
-            item = to_protocol(session, found) if span is found.span else at_caller(session, found, span)
+            item = self._item(found) if span is found.span else at_caller(session, found, span)
             items[documents.at(path, span.line)].append(item)
         if path in documents.parts and self._can_dim and session.preferences.dim_skipped_branches:
             for span in skipped_branches(File(session.projects, path)):
                 items[documents.at(path, span.line)].append(dimmed(session, span))
         return items
+
+    def _item(self, found: Diagnostic) -> types.Diagnostic:
+        """Most keystrokes leave most findings as they were."""
+        spans = [*(frame.span for frame in found.stack), *(note.span for note in found.related)]
+        key = found.rule, found.message, *map(self.session.documents.footing, spans)
+        last = self._converted.get(key)
+        if last is None or last[0] != found:
+            if len(self._converted) >= _MAX_CONVERTED:
+                self._converted.clear()
+            last = self._converted[key] = found, to_protocol(self.session, found)
+        return last[1]
 
     def _report(self, path: str, findings: Iterable[Diagnostic]) -> list[str]:
         if path.endswith(".ipynb") and path not in self.session.documents.parts:
