@@ -137,16 +137,22 @@ def tenfold(text):
 
 
 def length(editor, kernels, arguments):
+    """A second server has the longer files, so that the two can take turns."""
+    editors = editor, Editor(editor.folder)
     for kernel in first_kernels(kernels, LENGTHENED):
-        text, times = (editor.folder / kernel.file).read_text("utf-8"), []
-        for version in (text, tenfold(text)):
-            editor.open(kernel.file, version)
-            times.append(time_edits(editor, kernel.file, kernel.name, 5 * arguments.rounds)[0])
-            editor.close(kernel.file)
+        text = (editor.folder / kernel.file).read_text("utf-8")
+        for each, version in zip(editors, (text, tenfold(text)), strict=True):
+            each.open(kernel.file, version)
+        typists = [Typist(each, kernel.file, kernel.name) for each in editors]
+        turns = [[typist.seconds() for typist in typists] for _ in range(10 * arguments.rounds)]
+        times = [median(column) for column in zip(*turns, strict=True)]
+        for each in editors:
+            each.close(kernel.file)
         print(
             f"{kernel.name}: {1000 * times[0]:.1f} ms in {len(text.splitlines())} lines,"
             f" and {times[1] / times[0]:.2f} times that in a file ten times longer"
         )
+    editors[1].stop()
 
 
 def memory(editor, kernels, arguments):

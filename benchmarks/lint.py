@@ -21,7 +21,8 @@ from support.lint_command import COMMAND, ENVIRONMENT
 from support.published import package_root
 
 REAL_FILE = "tilegym/ops/cutile/softmax.py"
-LONGEST = "ten copies of tilegym"  # It runs only once.
+# These run more often, since one slow moment of the machine can double them.
+QUICK = ("NVIDIA's first error", "the same file", "ast.parse of tilegym")
 KERNEL = "_softmax_kernel"
 FAULT = ("keepdims=True", "keepdim=True")
 # Only the faulty kernel, without the rest of its package: the least that NVIDIA's compiler could be given.
@@ -116,7 +117,7 @@ def prepare(scratch, nvidia_python):
         "an empty file": [Job([COMMAND], scratch / "empty", "in 1 file")],
         "no tile code": [Job([COMMAND], plain, f"0 kernels in {files} files")],
         "ast.parse of no tile code": [Job([sys.executable, "-c", PARSE_SCRIPT], plain, "seconds")],
-        LONGEST: [Job([COMMAND], tenfold, "in 2030 files")],
+        "ten copies of tilegym": [Job([COMMAND], tenfold, "in 2030 files")],
     }
 
 
@@ -140,10 +141,9 @@ def main():
         for name in ("NVIDIA's first error", "the same file"):  # Both start with their bytecode on disk.
             measure(*jobs[name])
         runs = {name: [] for name in jobs}
-        for turn in range(flags.rounds):
-            for name in jobs:
-                if name != LONGEST or turn == flags.rounds // 2:
-                    runs[name].append(median(map(measure, jobs[name])))
+        for _ in range(flags.rounds):
+            for name in [*jobs, *QUICK * 4]:
+                runs[name].append(median(map(measure, jobs[name])))
     costs = {name: median(runs[name]) for name in jobs}
     print(f"{'':<52}{'wall':>8}{'CPU':>8}{'MB':>6}")
     for name, (wall, cpu, megabytes) in costs.items():
