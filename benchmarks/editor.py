@@ -64,7 +64,7 @@ class Typist:
         return seconds
 
 
-def time_edits(editor, file, name, rounds, between=lambda: None):
+def time_edits(editor, file, name, rounds, between):
     """Also gives the number of signatures that an edit is checked for, beside the body alone."""
     typist, times = Typist(editor, file, name), []
     for _ in range(rounds):

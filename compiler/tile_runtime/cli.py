@@ -121,11 +121,11 @@ class _Run:
         return session.active
 
     def _single(self, active: session.Session) -> None:
-        from tile_runtime.commands import single
+        from tile_runtime.commands import finding, single
         from tile_runtime.instantiation import read_function
         from tile_runtime.live.values import Converter
 
-        declared = single.find_kernel(program.import_file(self.options.path), self.options.kernel)
+        declared = finding.find_kernel(program.import_file(self.options.path), self.options.kernel)
         function = read_function(declared, Converter())
         single.run_kernel(active, declared, function, *self._plan(function, declared._annotations))
 

@@ -12,9 +12,9 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from tile_runtime.live.marks import STAND_IN
 from tile_runtime.settings import VARIABLE, Settings
 
-_STAND_IN = "tile_runtime.tile"
 _DISTRIBUTIONS = {"cuda-tile": "1.9.0", "nvidia-cuda-tileiras": "13.5.0"}  # Libraries ask for these.
 _PUBLIC = ("", ".tune", ".compilation")
 _PRIVATE = """annotated_function bytecode by_target cext compile compiler_options context coroutine_util
@@ -22,7 +22,7 @@ _PRIVATE = """annotated_function bytecode by_target cext compile compiler_option
     memory_model mutex numeric_semantics passes preview_loader stub version"""
 _INSIDE_PACKAGES = ("_bytecode.", "_ir.", "_library_lifecycle.", "_passes.", "compilation._", "tune._")
 # Every private module has the names of all these.
-_SOURCES = ("tile_compiler.enums", "tile_runtime.errors", "tile_runtime.markers", f"{_STAND_IN}._stub")
+_SOURCES = ("tile_compiler.enums", "tile_runtime.errors", "tile_runtime.markers", f"{STAND_IN}._stub")
 
 
 def is_private_module(name: str) -> bool:
@@ -49,11 +49,11 @@ class _StandIn:
         _activate(self.settings)
         rest = module.__name__.removeprefix("cuda.tile")
         if rest in _PUBLIC:
-            sys.modules[module.__name__] = ours = importlib.import_module(_STAND_IN + rest)
+            sys.modules[module.__name__] = ours = importlib.import_module(STAND_IN + rest)
             vars(ours).setdefault("__path__", [])  # It has private modules.
             return
-        private = importlib.import_module(f"{_STAND_IN}._private")
-        parent = _STAND_IN + rest.partition("._")[0]
+        private = importlib.import_module(f"{STAND_IN}._private")
+        parent = STAND_IN + rest.partition("._")[0]
         for source in (*map(importlib.import_module, (*_SOURCES, parent)), private):
             vars(module).update((name, thing) for name, thing in vars(source).items() if name[:2] != "__")
         vars(module)["__getattr__"] = lambda name: private._absent(module.__name__, name)

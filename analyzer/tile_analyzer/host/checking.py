@@ -6,13 +6,14 @@ import ast
 from typing import TYPE_CHECKING
 
 from tile_analyzer.host.refusals import refusals
-from tile_analyzer.host.search import LAUNCHERS, launch_of, sightings_in
+from tile_analyzer.host.search import launch_of, sightings_in
 from tile_analyzer.host.selection import select
 from tile_analyzer.host.sightings import Sighting
 from tile_analyzer.rules import Analysis
 from tile_analyzer.rules.launch import check_launch
 from tile_analyzer.rules.launch.launch_arguments import launch_arguments
 from tile_analyzer.scopes import Module, Statement
+from tile_analyzer.scopes.changes import LAUNCHERS
 from tile_compiler.diagnostics import Finding, Label
 from tile_compiler.locations import Location
 

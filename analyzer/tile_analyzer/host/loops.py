@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from tile_analyzer.host import containers, expressions, tensors
 from tile_analyzer.host.arithmetic import compute, negate, number
 from tile_analyzer.host.state import Exhausted, Exit, Unreachable
-from tile_analyzer.host.values import Counted, Open, Range, Tensor, alternatives, may_compute, same
+from tile_analyzer.host.values import Counted, Open, Range, Tensor, alternatives, may_compute, same_type
 from tile_analyzer.syntax.chunks import statements_in
 from tile_compiler.symbols import Kind, Sym, is_power_of_two, kind_of, symbol
 
@@ -217,11 +217,7 @@ def _is_rebound_array(start: Any, changes: list[ast.AST]) -> bool:
 
 
 def _is_like(value: Any, model: Tensor) -> bool:
-    return all(
-        type(each) is Tensor
-        and same((each.dtype, each.shape, each.device), (model.dtype, model.shape, model.device))
-        for each in alternatives(value)
-    )
+    return all(type(each) is Tensor and same_type(each, model) for each in alternatives(value))
 
 
 def _on_any_turn(run: Evaluator, name: str, start: Any, changes: list[ast.AST], loop: ast.AST | None) -> Any:

@@ -13,6 +13,7 @@ from tile_analyzer.host.loops import assigned
 from tile_analyzer.host.sightings import Sighting
 from tile_analyzer.host.signatures import complete
 from tile_analyzer.scopes import Kernel, Statement
+from tile_analyzer.scopes.changes import LAUNCHERS
 
 if TYPE_CHECKING:
     from tile_analyzer.workspace import Workspace
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 MAX_LEVELS = 3  # Of callers, above the function that launches.
 MAX_STATEMENTS = 12  # That are followed up from any one function.
 MAX_USERS = 64  # Of a kernel.
-LAUNCHERS = frozenset(["launch", "exhaustive_search", "autotune_launch"])
 _SITE = re.compile(rf"\b(?:{'|'.join(sorted(LAUNCHERS))})\s*\(")
 
 

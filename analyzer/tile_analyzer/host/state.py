@@ -28,7 +28,7 @@ from tile_analyzer.host.values import (
     choose,
     over,
     rebuild,
-    same,
+    same_type,
 )
 from tile_compiler.locations import Location, Source
 from tile_compiler.symbols import Kind, Sym, symbol
@@ -331,4 +331,4 @@ def _differ_in_layout_only(left: Tensor, right: Tensor) -> bool:
     """As after `if not x.is_contiguous(): x = x.contiguous()`."""
     if left is right or left.storage.origin() is not right.storage.origin():
         return False
-    return same((left.dtype, left.shape, left.device), (right.dtype, right.shape, right.device))
+    return same_type(left, right)

@@ -339,3 +339,7 @@ def alternatives(value: Any) -> Iterable[Any]:
 
 def dtype_symbol(name: str) -> Sym:
     return symbol(f"{name}.dtype", Kind.ANY)
+
+
+def same_type(left: Tensor, right: Tensor) -> bool:
+    return same((left.dtype, left.shape, left.device), (right.dtype, right.shape, right.device))

@@ -19,6 +19,7 @@ Path = tuple[str, ...]  # From a variable inwards: `a.b[0].c` is ("a", "b", ITEM
 ITEM = ""
 ANY = "*"  # An attribute whose name is computed.
 _DICT = "__dict__"  # In a path: the change goes round `__setattr__`, so it reaches a frozen dataclass.
+LAUNCHERS = frozenset(["launch", "exhaustive_search", "autotune_launch"])
 _MANY = 16
 _VIEWS = frozenset(["get", "items", "setdefault", "values"])
 _REORDERINGS = frozenset(["enumerate", "list", "reversed", "sorted", "tuple", "zip"])
@@ -108,7 +109,7 @@ def _set_by(call: ast.Call) -> Iterator[Path]:
 
 def _arguments(call: ast.Call) -> Iterator[tuple[str, str]]:
     callee = getattr(call.func, "id", getattr(call.func, "attr", ""))
-    if callee not in ("launch", "exhaustive_search", "autotune_launch", "print"):
+    if callee not in LAUNCHERS and callee != "print":
         receiver = getattr(call.func, "value", None)
         for each in (receiver, *call.args, *(keyword.value for keyword in call.keywords)):
             if type(each) is ast.Name:

@@ -94,11 +94,14 @@ def inline(ev: Evaluator, function: Function, args: Sequence[object], kwargs: Ma
         return call_unknown(ev.b, args)
     b, caller, site, location = ev.b, ev.frame, ev.site, ev.b.location
     ev.frame = frame = _frame(ev, function, "helper", args, kwargs)
-    result = run_helper(ev)
-    if frame.outline.nested:
-        result = ev.weigh(returned_from(frame, result))
+    result = _handed_out(ev, frame, run_helper(ev))
     ev.frame, ev.site, b.location = caller, site, location
     return result
+
+
+def _handed_out(ev: Evaluator, frame: Frame, value: object) -> object:
+    """What a function returns or yields. Only one that defines closures can have left any in it."""
+    return ev.weigh(returned_from(frame, value)) if frame.outline.nested else value
 
 
 def _lose_constants(b: Builder, value: object) -> object:
@@ -266,7 +269,7 @@ def _start(ev: Evaluator, manager: ContextManager) -> tuple[object, Callable[[],
         _run_steps(ev, steps[yields[0] + 1 :])
         ev.frame = outer
 
-    return ev.weigh(returned_from(frame, value)), finish
+    return _handed_out(ev, frame, value), finish
 
 
 @handles(ast.Yield)

@@ -13,15 +13,12 @@ from tile_compiler.types import ArrayType, ListType
 from tile_compiler.values import Function
 from tile_runtime.arguments import spell
 from tile_runtime.arrays import Placed, contiguous_strides
-from tile_runtime.commands.finding import find_kernel
 from tile_runtime.device import ArrayArgument, Buffer
 from tile_runtime.kernel import kernel
 from tile_runtime.launch import launch
 from tile_runtime.reporting import diagnostics_of
 from tile_runtime.session import Session
 from tile_runtime.usage import Path, accessed_parameters
-
-__all__ = ["Seeding", "build_arguments", "find_kernel", "run_kernel", "show_result"]
 
 _ALIGNED = 256  # A pointer for `--emit`, which reads no memory.
 _MOVES = (Kind.RESHAPE, Kind.PERMUTE, Kind.LOAD, Kind.GATHER, Kind.ARRAY_SLICE, Kind.LIST_ITEM)

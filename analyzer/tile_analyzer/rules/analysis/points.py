@@ -120,13 +120,14 @@ class Point:
 
     def _end(self, atom: Atom) -> int:
         """One past what an operation on lanes comes to at the last of them, as after a reshape."""
-        whole, last = term((atom,), 1), self.copy()
+        whole = term((atom,), 1)
         lanes = self.indices.varying(whole, "lane")
-        if lanes != self.indices.varying(whole):
+        if not lanes or lanes != self.indices.varying(whole):
             return _ENDLESS
+        last = self.copy()
         last.values.update({name: values[-1] for name in lanes if (values := self.range(name))})
         top = last(whole)
-        return min(top + 1, _ENDLESS) if lanes and isinstance(top, int) else _ENDLESS
+        return min(top + 1, _ENDLESS) if isinstance(top, int) else _ENDLESS
 
     def describe(self, *dims: Dim | None) -> str:
         """ "with N=1000 and TILE=128, ", for the symbols in some expressions; nothing if there are none."""
